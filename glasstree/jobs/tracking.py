@@ -1,23 +1,28 @@
-"""Logging to MLflow from a thread of its own, so that training never waits for the store."""
+"""Logging to MLflow through a queue, so that training never waits for the store.
+
+MLflow runs in a process of its own, since it takes longer to import than a small job to train.
+"""
 
 from __future__ import annotations
 
+import atexit
 import logging
 import os
+import pickle
+import subprocess
+import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass
+from functools import cache, partial
+from operator import methodcaller
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from glasstree.jobs.scribe import Failure, RunKey, Scribe, Target, Value
 from glasstree.jobs.store import QUIET, Store
-
-if TYPE_CHECKING:
-    from mlflow import MlflowClient
 
 log = logging.getLogger(__name__)
 
@@ -25,41 +30,22 @@ INTERVAL = 2.0
 """Seconds between batches, and between attempts while the store is down."""
 PATIENCE = 120.0
 """Seconds for which a finished training waits for a server that is down."""
-_KEY = "glasstree.key"
-_KIND = {"mlflow.experimentKind": "custom_model_development"}
 # MLflow's own retries would block for minutes.
 _IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "30"}
 
-Request = Callable[["MlflowClient"], object]
-Value = tuple[str, float, int, int]
-"""A metric's name, value, time in milliseconds and step."""
+Request = Callable[[], Failure | None]
 
 
 @dataclass
 class TrackedRun:
-    """A run to be. It is found again by its key, and each request can safely be repeated."""
-
     tracker: Tracker
-    key: str
-    name: str
-    parent: TrackedRun | None
-    _id: str = ""
+    key: RunKey
     _batch: list[Value] | None = None
     """Metrics that wait in the queue, and that more may still join."""
-    _start: int = field(default_factory=lambda: int(time.time() * 1000))
 
     def describe(self, params: Mapping[str, Any], tags: Mapping[str, Any]) -> None:
-        def send(client: MlflowClient) -> None:
-            from mlflow.entities import Param, RunTag
-
-            client.log_batch(
-                self._find(client),
-                params=[Param(name, str(value)) for name, value in params.items()],
-                tags=[RunTag(name, str(value)) for name, value in tags.items()],
-            )
-            client.update_run(self._id, "RUNNING")
-
-        self.tracker.queue.append(send)
+        texts = ({name: str(value) for name, value in own.items()} for own in (params, tags))
+        self.tracker.queue.append(partial(self._send, Scribe.describe, *texts))
 
     def log(self, metrics: Mapping[str, float], step: int, when: float) -> None:
         with self.tracker.lock:
@@ -69,62 +55,43 @@ class TrackedRun:
             self._batch += [(*item, int(when * 1000), step) for item in metrics.items()]
 
     def upload(self, path: Path) -> None:
-        self.tracker.queue.append(lambda client: client.log_artifact(self._find(client), str(path)))
+        self.tracker.queue.append(partial(self._send, Scribe.upload, path.absolute()))
 
     def upload_model(self, path: Path) -> None:
-        def send(client: MlflowClient) -> None:
-            from glasstree.export import mlflow_model
-
-            with TemporaryDirectory() as folder:
-                mlflow_model.save(path, Path(folder, "model"))
-                client.log_artifacts(self._find(client), folder)
-
-        self.tracker.queue.append(send)
+        self.tracker.queue.append(partial(self._send, Scribe.upload_model, path.absolute()))
 
     def end(self, status: str, then: Callable[[], object] = lambda: None) -> None:
         """Give the run its last status, and call `then` once the store has everything."""
         when = int(time.time() * 1000)
 
-        def send(client: MlflowClient) -> None:
-            client.set_terminated(self._find(client), status, when)
-            if not self.tracker.refusals:
+        def send() -> Failure | None:
+            failure = self._send(Scribe.end, status, when)
+            if not failure and not self.tracker.refusals:
                 then()
+            return failure
 
         self.tracker.queue.append(send)
 
-    def _send_batch(self, batch: list[Value], client: MlflowClient) -> None:
-        from mlflow.entities import Metric
-
+    def _send_batch(self, batch: list[Value]) -> Failure | None:
         with self.tracker.lock:
             if self._batch is batch:
                 self._batch = None
-        client.log_batch(self._find(client), [Metric(*value) for value in batch])
+        return self._send(Scribe.log, batch)
 
-    def _find(self, client: MlflowClient) -> str:
-        if not self._id:
-            experiment = self.tracker.experiment(client)
-            tags = {_KEY: self.key}
-            if self.parent:
-                tags["mlflow.parentRunId"] = self.parent._find(client)
-            found = client.search_runs([experiment], f"tags.`{_KEY}` = '{self.key}'")
-            run = found[0] if found else client.create_run(experiment, self._start, tags, self.name)
-            self._id = run.info.run_id
-        return self._id
+    def _send(self, call: Callable[..., None], *arguments: Any) -> Failure | None:
+        return _ask(self.tracker.target, methodcaller(call.__name__, self.key, *arguments))
 
 
 class Tracker:
     """Sends requests in order. One that fails for a passing reason is tried again."""
 
     def __init__(self, store: Store, experiment: str) -> None:
-        for name, value in (QUIET | _IMPATIENT).items():
-            os.environ.setdefault(name, value)
+        name = os.environ.get("MLFLOW_EXPERIMENT_NAME", experiment)
+        self.target = Target(store, name, time.time_ns())
         self.queue: deque[Request] = deque()
         self.lock = threading.Lock()
         self.refusals: set[str] = set()
         self._store = store
-        self._name = os.environ.get("MLFLOW_EXPERIMENT_NAME", experiment)
-        self._id = ""
-        self._client: MlflowClient | None = None
         self._down = False
         self._deadline = float("inf")
         self._closing = threading.Event()
@@ -132,7 +99,8 @@ class Tracker:
         self._thread.start()
 
     def run(self, key: str, name: str, parent: TrackedRun | None = None) -> TrackedRun:
-        return TrackedRun(self, key, name, parent)
+        start = int(time.time() * 1000)
+        return TrackedRun(self, RunKey(key, name, start, parent.key if parent else None))
 
     def close(self, patience: float = PATIENCE) -> None:
         """Wait until all is sent, or the store has stayed down for `patience` seconds."""
@@ -150,26 +118,9 @@ class Tracker:
                 self._store,
             )
 
-    def experiment(self, client: MlflowClient) -> str:
-        from mlflow import MlflowException
-
-        while not self._id:
-            found = client.get_experiment_by_name(self._name)
-            if not found:
-                folder = self._store.artifacts
-                try:
-                    client.create_experiment(self._name, folder.as_uri() if folder else None, _KIND)
-                except MlflowException as error:
-                    if error.error_code != "RESOURCE_ALREADY_EXISTS":
-                        raise
-            elif found.lifecycle_stage == "deleted":
-                # MLflow keeps the name of a deleted experiment, and takes no runs under it.
-                self._name += " (new)"
-            else:
-                self._id = found.experiment_id
-        return self._id
-
     def _send(self) -> None:
+        # Opens the store while the first job is still starting.
+        _ask(self.target, bool)
         while True:
             closing = self._closing.is_set()
             self._drain()
@@ -183,34 +134,50 @@ class Tracker:
         """Send what waits now. What arrives meanwhile collects into larger batches."""
         for _ in range(len(self.queue)):
             try:
-                self._client = self._client or self._store.connect()
-                self.queue[0](self._client)
-            except Exception as error:
-                if _passing(error):
-                    if not self._down:
-                        message = "MLflow at %s does not answer (%s). Logging will catch up."
-                        log.warning(message, self._store, _cause(error))
-                    self._down = True
-                    return
-                if str(error) not in self.refusals:
-                    self.refusals.add(str(error))
-                    log.warning("MLflow at %s refused a request: %s", self._store, error)
+                failure = self.queue[0]()
+            except OSError as error:
+                failure = Failure(False, str(error))
+            if failure and failure.passing:
+                if not self._down:
+                    message = "MLflow at %s does not answer (%s). Logging will catch up."
+                    log.warning(message, self._store, failure.cause)
+                self._down = True
+                return
+            if failure and failure.cause not in self.refusals:
+                self.refusals.add(failure.cause)
+                log.warning("MLflow at %s refused a request: %s", self._store, failure.cause)
             self._down = False
             self.queue.popleft()
 
 
-def _passing(error: Exception) -> bool:
-    """Whether the store is out of reach or busy, and may take the same request later."""
-    from mlflow import MlflowException
-    from requests import RequestException
-
-    if isinstance(error, MlflowException):
-        status = int(error.get_http_status_code())
-        return status >= 500 or status in (408, 429)
-    return isinstance(error, RequestException)
+_asking = threading.Lock()
 
 
-def _cause(error: BaseException) -> str:
-    while deeper := error.__cause__ or error.__context__:
-        error = deeper
-    return str(error).partition("\n")[0]
+def _ask(target: Target, request: Callable[[Scribe], object]) -> Failure | None:
+    with _asking:
+        process = _process()
+        assert process.stdin and process.stdout
+        try:
+            pickle.dump((target, request), process.stdin)
+            process.stdin.flush()
+            failure: Failure | None = pickle.load(process.stdout)
+        except (BrokenPipeError, EOFError):
+            _process.cache_clear()
+            return Failure(True, f"its process ended with status {process.wait()}")
+        return failure
+
+
+@cache
+def _process() -> subprocess.Popen[bytes]:
+    """The scribe, with this process's packages. Ctrl-C at a terminal does not reach it."""
+    path = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+    code = f"import gc; gc.set_threshold(50_000); from {Scribe.__module__} import serve"
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-c", f"{code}; serve({os.getpid()})"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=QUIET | _IMPATIENT | dict(os.environ) | path,
+        start_new_session=True,
+    )
+    atexit.register(process.__exit__, None, None, None)
+    return process

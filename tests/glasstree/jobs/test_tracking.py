@@ -3,6 +3,7 @@ import os
 import socket
 import subprocess
 import sys
+import threading
 import time
 
 import pytest
@@ -53,21 +54,38 @@ def test_a_server_that_stays_down_is_reported_without_its_password(port, caplog)
 
 def test_metrics_that_never_pause_still_go_in_batches(tracking_uri, monkeypatch):
     """Each batch is overtaken by a new metric while it is being sent."""
-    tracker = Tracker(Store(tracking_uri, None, None), "busy")
-    run, sent = tracker.run("key", "name"), []
+    sent = []
 
-    def log_batch(client, run_id, metrics):
+    def ask(target, request):
+        if request is bool:
+            return
         sent.append(time.monotonic())
         if len(sent) < 3:
             run.log({"loss": 0}, len(sent), 0)
 
     monkeypatch.setattr(tracking, "INTERVAL", 0.2)
-    monkeypatch.setattr(MlflowClient, "log_batch", log_batch)
+    monkeypatch.setattr(tracking, "_ask", ask)
+    tracker = Tracker(Store(tracking_uri, None, None), "busy")
+    run = tracker.run("key", "name")
     run.log({"loss": 0}, 0, 0)
     while not sent:
         time.sleep(0.01)
     tracker.close()
     assert sent[2] - sent[0] >= 0.2
+
+
+def test_logging_goes_on_after_its_process_is_killed(tracking_uri, monkeypatch):
+    monkeypatch.setattr(tracking, "INTERVAL", 0.1)
+    tracker, first = Tracker(Store(tracking_uri, None, None), "killed"), threading.Event()
+    run = tracker.run("key", "name")
+    run.end("RUNNING", then=first.set)
+    assert first.wait(60)
+    tracking._process().kill()
+    run.log({"loss": 1}, 0, 0)
+    tracker.close()
+    client = MlflowClient(tracking_uri)
+    (found,) = client.search_runs([client.get_experiment_by_name("killed").experiment_id])
+    assert found.data.metrics == {"loss": 1}
 
 
 def test_a_refused_request_spares_the_rest_and_keeps_the_run_unsent(tracking_uri, caplog):
