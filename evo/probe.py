@@ -29,9 +29,12 @@ def choose_recipe(search: Search, census: Reals, effort: float, device: str) -> 
     given, thorough = search.settings, effort >= HURRIED and search.validates
     many = bool(search.split.images) and len(set(search.source.groups)) >= IMAGES_FOR_POSITION
     try_position = many and given.position is None
-    try_scale, try_flips = thorough and not given.scale, thorough and not given.flips
+    # A tap half an image away reads its mirror image.
+    largest = 1 << max(0, int(np.max(search.source.shapes)).bit_length() - 2)
+    try_scale = thorough and not given.scale and largest >= WIDE
+    try_flips = thorough and not given.flips
     flips: Flips = given.flips or ("none" if try_flips else "mirror" if many else "all")
-    recipe = Recipe(given.scale or NARROW, flips, bool(given.position))
+    recipe = Recipe(given.scale or min(NARROW, largest), flips, bool(given.position))
     if not (try_position or try_scale or try_flips):
         return recipe
 

@@ -21,6 +21,8 @@ NOISE = 0.16
 """A tap's noise at scale 1, in a training set of five million pixels."""
 SPARSEST = 30
 """A scribbled pixel tells as much about wide views as this many pixels of a full mask."""
+LEAST_AREA = 2000
+"""However small an image is, a look at it takes about as long as so many pixels."""
 FEWEST_OF_A_CLASS = 50_000
 """Images are skipped only while every class keeps this many pixels."""
 
@@ -48,7 +50,7 @@ class Recipe(NamedTuple):
         """Look at copies of the training images with about `area` pixels in all."""
         jitter = search.settings.jitter * (4 if search.scribbled else 1)
         orientations = ORIENTATIONS[self.flips]
-        copies = min(area / search.area, 16)
+        copies = min(area / np.prod(search.source.shapes, 1).clip(LEAST_AREA).sum(), 16)
         seed = (search.run.seed, *seed)
         return Viewing(search.split, "training", copies, orientations, jitter, seed)
 

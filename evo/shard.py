@@ -166,6 +166,8 @@ class Shard:
         bands = []
         for image, top, bottom in self.pieces:
             shape = self._shapes[image]
+            if shape[0] * shape[1] <= BAND_PIXELS and viewing.skips(image):
+                continue
             for view in viewing.views(image, self.source.channels, shape):
                 first, last = (edge * view.shape[0] // shape[0] for edge in (top, bottom))
                 height = max(BAND_PIXELS // view.shape[1], 2 * halo, 1)

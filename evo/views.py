@@ -1,6 +1,7 @@
 """Which copies of the training images to look at: flipped, turned and recoloured."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -73,8 +74,12 @@ class Viewing(NamedTuple):
 
     def skips(self, place: int) -> bool:
         """With less than one copy, keep an even spread of places: the golden ratio's."""
-        start = np.random.default_rng([*self.seed, 0]).random()
-        return bool((start + place * 0.6180339887) % 1 >= self.copies)
+        return self.copies < 1 and (_phase(*self.seed) + place * 0.6180339887) % 1 >= self.copies
+
+
+@lru_cache(1)
+def _phase(*seed: int) -> float:
+    return np.random.default_rng([*seed, 0]).random()
 
 
 def _tones(rng: np.random.Generator, channels: int, jitter: float) -> NDArray[np.uint8]:

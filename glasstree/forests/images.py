@@ -1,7 +1,6 @@
 """Images, as files and arrays one by one or as one block of equal arrays."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
@@ -14,6 +13,7 @@ from cluster import allocation
 from glasstree.errors import InputError
 from glasstree.images.listing import list_images
 from glasstree.images.reading import ImageLike, is_path, read_image
+from glasstree.parallel import mapped
 
 Result = TypeVar("Result")
 Indices = NDArray[np.int64]
@@ -21,7 +21,7 @@ Step = Callable[[str, NDArray[Any]], Result]
 """Takes a name for messages and images (N, channels, rows, columns) in their own number type."""
 
 _BLOCK_VALUES = 2**22
-_THREADS, _AHEAD = 8, 256
+_THREADS, _AHEAD, _QUICK = 8, 128, 0.0008
 
 
 class Images(Protocol):
@@ -64,9 +64,7 @@ class Separate:
         def one(index: int) -> Result:
             return step(index, read_image(self.items[index], self.axes)[None])
 
-        with ThreadPoolExecutor(min(_THREADS, allocation.cores())) as threads:
-            for start in range(0, len(indices), _AHEAD):
-                yield from threads.map(one, indices[start : start + _AHEAD].tolist())
+        return mapped(one, indices.tolist(), min(_THREADS, allocation.cores()), _AHEAD, _QUICK)
 
 
 @dataclass(frozen=True)

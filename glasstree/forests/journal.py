@@ -1,6 +1,5 @@
 """The results that a batch has found so far, from which a stopped one goes on."""
 
-import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -9,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from glasstree import lines
+
 Results = dict[Path, NDArray[Any]]
 
 
 class Journal:
-    """Lines are only appended, so a crash can tear none but the last."""
-
     def __init__(self, folder: Path, model: str, files: Sequence[Path]) -> None:
         """A result is used again only for the same model, and a file of the same size and time."""
         self.path = folder / f".glasstree-{model}.jsonl"
@@ -26,17 +25,12 @@ class Journal:
 
     def read(self) -> Results:
         known: dict[str, NDArray[Any]] = {}
-        if self.path.is_file():
-            with self.path.open("rb") as lines:
-                for line in lines:
-                    with suppress(ValueError):
-                        key, row = json.loads(line)
-                        known[key] = np.array(row)
+        for _, record in lines.read(self.path):
+            with suppress(ValueError, TypeError):
+                key, row = record
+                known[key] = np.array(row)
         return {file: known[key] for file, key in self._keys.items() if key in known}
 
     def add(self, results: Mapping[Path, NDArray[Any]]) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        with self.path.open("a") as lines:
-            for file, row in results.items():
-                # The line break comes first, and so ends a line that a crash tore.
-                lines.write("\n" + json.dumps([self._keys.get(file), row.tolist()]))
+        lines.append(self.path, *([self._keys.get(f), row.tolist()] for f, row in results.items()))

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import overload
 
@@ -12,6 +13,7 @@ from glasstree.errors import InputError
 TIFF_SUFFIXES = {".tif", ".tiff", ".btf", ".tf8", ".svs", ".lsm", ".stk", ".qptiff"}
 PICTURE_SUFFIXES = {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".gif", ".webp", ".jp2"}
 PICTURE_SUFFIXES |= {".pgm", ".ppm", ".pbm", ".pnm"}
+_SUFFIXES = TIFF_SUFFIXES | PICTURE_SUFFIXES
 
 _WAYS_OUT = {
     "Convert it to OME-TIFF with Bio-Formats' bfconvert, or open it in Fiji and save it as TIFF.": (
@@ -90,7 +92,7 @@ def is_image(path: Path) -> bool:
     """Whether a folder's entry is meant as an image, be it in a format that we cannot read."""
     if path.name.startswith("."):
         return False
-    return path.suffix.lower() in TIFF_SUFFIXES | PICTURE_SUFFIXES or bool(conversion(path))
+    return path.suffix.lower() in _SUFFIXES or bool(conversion(path))
 
 
 def list_images(inputs: Iterable[str | os.PathLike[str]]) -> list[Path]:
@@ -98,7 +100,8 @@ def list_images(inputs: Iterable[str | os.PathLike[str]]) -> list[Path]:
 
     Formats that need converting are listed too, so that opening them says so.
     """
-    found: dict[Path, Path] = {}
+    found: dict[tuple[Path, str], Path] = {}
+    resolve = cache(Path.resolve)
     for path in map(Path, inputs):
         if not path.exists():
             raise InputError(f"{path} does not exist. Check the path.")
@@ -106,7 +109,7 @@ def list_images(inputs: Iterable[str | os.PathLike[str]]) -> list[Path]:
         if not files:
             raise InputError(f"{path} holds no images (PNG, JPEG, TIFF, BMP, GIF or WebP).")
         for file in files:
-            found.setdefault(absolute(file), file)
+            found.setdefault((resolve(file.parent), file.name), file)
     return list(found.values())
 
 

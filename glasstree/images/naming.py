@@ -2,9 +2,29 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
-from glasstree.images.listing import absolute, stem_of
+from glasstree.images.listing import absolute, list_images, stem_of
+
+
+class Place(NamedTuple):
+    real: Path
+    """The image, from any folder."""
+    folder: Path
+    """Where its results go, below the output folder."""
+
+
+def mirrored(inputs: Sequence[Path]) -> dict[Path, Place]:
+    """Each image once. Results mirror the folders below each input."""
+    places: dict[Path, tuple[Path, Path]] = {}
+    resolve, below = cache(Path.resolve), cache(Path.relative_to)
+    for given in inputs:
+        for file in list_images([given]):
+            folder = Path() if file == given else below(file.parent, given)
+            places.setdefault(resolve(file.parent) / file.name, (file, folder))
+    return {file: Place(real, folder) for real, (file, folder) in places.items()}
 
 
 def result_stems(
@@ -20,9 +40,11 @@ def result_stems(
         lambda path: path.suffix[1:],
     ]
     for mark in marks:
-        kinds = Counter(
-            name for name, _ in {(n.casefold(), mark(p)) for n, p in zip(names, paths, strict=True)}
-        )
+        uses = Counter(name.casefold() for name in names)
+        shared = [
+            (n.casefold(), p) for n, p in zip(names, paths, strict=True) if uses[n.casefold()] > 1
+        ]
+        kinds = Counter(name for name, _ in {(name, mark(path)) for name, path in shared})
         names = [
             f"{name}_{mark(path)}" if kinds[name.casefold()] > 1 else name
             for name, path in zip(names, paths, strict=True)

@@ -3,7 +3,7 @@
 import warnings
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,10 +19,10 @@ _PNG_BIT_DEPTH = 24
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
-def open_picture(path: Path, head: bytes, stored: bool) -> Stack:
+def open_picture(path: Path, file: BinaryIO, head: bytes, stored: bool) -> Stack:
     """Decode a file that starts with `head`, turned as its EXIF orientation says."""
     try:
-        picture = Image.open(path, formats=_FORMATS)
+        picture = Image.open(file, formats=_FORMATS)
     except Image.DecompressionBombError as error:
         raise InputError(
             f"{path} claims more than the limit of {MAX_PIXELS // 10**6} million pixels. "

@@ -78,10 +78,10 @@ def _open_file(path: Path, axes: Axes, stored: bool, closing: ExitStack) -> Stac
     check_format(path)
     with path.open("rb") as file:
         head = file.read(64)
-    if not head:
-        raise InputError(f"{path} is empty. Copy it again, or remove it.")
-    if not head.startswith(_TIFF_STARTS):
-        return open_picture(path, head, stored)
+        if not head:
+            raise InputError(f"{path} is empty. Copy it again, or remove it.")
+        if not head.startswith(_TIFF_STARTS):
+            return open_picture(path, file, head, stored)
     from glasstree.images.tiff import open_tiff
 
     return open_tiff(path, axes, stored, closing)

@@ -1,11 +1,10 @@
 """A training's progress records, kept on disk so that they outlast a crash."""
 
-import json
 import time
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from glasstree import atomic
+from glasstree import lines
 from ndf.progress import Progress
 
 
@@ -23,11 +22,7 @@ class History:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        text = path.read_text() if path.exists() else ""
-        whole, newline, torn = text.rpartition("\n")
-        if torn:
-            atomic.write(path, whole + newline)
-        rows = map(json.loads, whole.splitlines())
+        rows = (row for _, row in lines.read(path))
         self.entries = [Entry(**row | {"progress": Progress(**row["progress"])}) for row in rows]
         self._seen = {
             (name, entry.progress.step) for entry in self.entries for name in entry.progress.metrics
@@ -52,6 +47,5 @@ class History:
         plain = replace(progress, step=step, done=float(progress.done), metrics=new)
         entry = Entry(plain, time.time(), self.elapsed)
         self.entries.append(entry)
-        with self._path.open("a") as file:
-            file.write(json.dumps(asdict(entry)) + "\n")
+        lines.append(self._path, asdict(entry))
         return entry

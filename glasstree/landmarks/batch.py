@@ -15,8 +15,7 @@ from glasstree import atomic
 from glasstree.contracts import Batch
 from glasstree.forests.batch import predicted
 from glasstree.forests.images import Separate, Step
-from glasstree.images.listing import absolute, list_images
-from glasstree.images.naming import result_stems
+from glasstree.images.naming import mirrored, result_stems
 from glasstree.landmarks.boxes import WHOLE, BoxFile
 from glasstree.landmarks.points import PTS, Points, write_pts
 from glasstree.landmarks.views import Crops
@@ -35,7 +34,9 @@ class PredictOptions:
 
 def predict_batch(model: Aligner, batch: Batch, options: PredictOptions) -> list[str]:
     model.check_boxes(options.boxes)
-    outputs = _outputs(batch)
+    places = mirrored(batch.inputs)
+    stems = result_stems(list(places), [place.folder for place in places.values()])
+    outputs = {file: batch.out / f"{stem}{PTS}" for file, stem in zip(places, stems, strict=True)}
     files, failures, boxes = list(outputs), [], None
     if options.boxes is not None and options.boxes != WHOLE:
         table = BoxFile.read(Path(options.boxes))
@@ -50,18 +51,6 @@ def predict_batch(model: Aligner, batch: Batch, options: PredictOptions) -> list
         for file, points in outcome.results.items():
             write_pts(outputs[file], points)
     return failures + outcome.failures
-
-
-def _outputs(batch: Batch) -> dict[Path, Path]:
-    """Each image's result. They mirror the folders below each input."""
-    places: dict[Path, tuple[Path, Path]] = {}
-    for given in batch.inputs:
-        for file in list_images([given]):
-            folder = Path() if file == given else file.parent.relative_to(given)
-            places.setdefault(absolute(file), (file, folder))
-    files, folders = zip(*places.values(), strict=True)
-    stems = result_stems(files, folders)
-    return {file: batch.out / f"{stem}{PTS}" for file, stem in zip(files, stems, strict=True)}
 
 
 def _predict(

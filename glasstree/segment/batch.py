@@ -4,25 +4,22 @@ import csv
 import logging
 import threading
 from collections.abc import Callable, Generator, Iterable, Sequence
-from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError
 from contextlib import closing
 from dataclasses import asdict, replace
-from itertools import chain, islice
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from glasstree import atomic, tables
 from glasstree.contracts import Batch
-from glasstree.images.listing import (
-    TIFF_SUFFIXES,
-    absolute,
-    list_images,
-    natural_order,
-    path_of,
-)
-from glasstree.images.naming import result_stems
+from glasstree.images.listing import TIFF_SUFFIXES, absolute, files_of, natural_order, path_of
+from glasstree.images.naming import mirrored, result_stems
+from glasstree.parallel import mapped
 from glasstree.segment.journal import Journal
 from glasstree.segment.results import AREA_COLUMNS, OBJECT_COLUMNS, Outcome, Predictor, Task
+from glasstree.segment.tiles import QUICK
 from ndf.progress import Progress
 
 log = logging.getLogger(__name__)
@@ -41,10 +38,10 @@ def predict_batch(predictor: Predictor, model: str, batch: Batch) -> list[str]:
     pending = journal.plan(tasks, [areas, objects] if measured else [areas], batch.overwrite)
     if len(pending) < len(tasks):
         log.info("%d of %d results are there already.", len(tasks) - len(pending), len(tasks))
-    failures, unlike = [], 0
+    failures, unlike, finished = list[str](), 0, 0
 
     def report(files: float) -> None:
-        batch.report(Progress("predicting", int(files), min(1, files / len(pending))))
+        batch.report(Progress("predicting", finished, min(1, files / len(pending))))
 
     started = map(journal.start, pending)
     if batch.on_cluster:
@@ -56,6 +53,7 @@ def predict_batch(predictor: Predictor, model: str, batch: Batch) -> list[str]:
     with closing(outcomes):
         for outcome in outcomes:
             journal.finish(outcome)
+            finished += 1
             failures += [outcome.failure] if outcome.failure else []
             unlike += bool(outcome.notes)
             for note in outcome.notes if unlike <= _NAMED else ():
@@ -70,29 +68,20 @@ def predict_batch(predictor: Predictor, model: str, batch: Batch) -> list[str]:
 
 
 def _tasks(predictor: Predictor, inputs: Sequence[Path], out: Path, ours: set[Path]) -> list[Task]:
-    """Results mirror the folders below each input. Those of earlier batches are no inputs."""
-    options = predictor.options
-    below: dict[Path, Path] = {}
-    named = {absolute(path) for path in inputs}
-    files = []
-    for given in inputs:
-        for file in list_images([given]):
-            if (real := absolute(file)) not in below and (real in named or real not in ours):
-                below[real] = file.parent.relative_to(given) if file != given else Path()
-                below.setdefault(file.parent, below[real])
-                files.append(file)
-    images = predictor.intake.group(files, options.channel_pattern)
+    """The results of earlier batches, `ours`, are no inputs unless they are named."""
+    options, ours = predictor.options, ours - {absolute(path) for path in inputs}
+    places = {file: place for file, place in mirrored(inputs).items() if place.real not in ours}
+    images = predictor.intake.group(list(places), options.channel_pattern)
     paths = [path_of(image) for image in images]
-    folders = [below.get(absolute(path), below[path.parent]) for path in paths]
+    folders = [places[files_of(image)[0]].folder for image in images]
     stems = result_stems(paths, folders, ("_objects", "_probabilities"))
     tasks = []
     for image, path, stem in zip(images, paths, stems, strict=True):
         suffix = ".tif" if path.suffix.lower() in TIFF_SUFFIXES else ".png"
         probabilities = out / f"{stem}_probabilities.tif" if options.probabilities else None
         objects = out / f"{stem}_objects.tif" if options.objects else None
-        tasks.append(
-            Task(absolute(image), str(path), out / f"{stem}{suffix}", probabilities, objects)
-        )
+        real = places[image].real if isinstance(image, Path) else absolute(image)
+        tasks.append(Task(real, str(path), out / f"{stem}{suffix}", probabilities, objects))
     return tasks
 
 
@@ -100,33 +89,18 @@ def _on_threads(
     predictor: Predictor, tasks: Iterable[Task], report: Callable[[float], None]
 ) -> Generator[Outcome, None, None]:
     """One file more than there are cores is in hand, so that waiting for a disk idles none."""
-    width = predictor.tiler.cores + 1
-    stopped, shares, waiting = threading.Event(), dict[str, float](), iter(tasks)
-    running: set[Future[Outcome]] = set()
-    finished = 0
+    width, stopped, counting = predictor.tiler.cores + 1, threading.Event(), threading.Lock()
+    done = 0.0
 
-    def work(task: Task) -> Outcome:
-        def advance(share: float) -> None:
-            if stopped.is_set():
-                raise CancelledError
-            shares[task.key] = shares.get(task.key, 0) + share
+    def advance(share: float) -> None:
+        nonlocal done
+        if stopped.is_set():
+            raise CancelledError
+        with counting:
+            done += share
+            report(done)
 
-        return predictor(task, advance)
-
-    with ThreadPoolExecutor(width) as pool:
-        try:
-            while running := running | {
-                pool.submit(work, task) for task in islice(waiting, 2 * width - len(running))
-            }:
-                done, running = wait(running, 0.5, FIRST_COMPLETED)
-                for outcome in (future.result() for future in done):
-                    shares.pop(outcome.task.key, None)
-                    finished += 1
-                    yield outcome
-                report(finished + sum(list(shares.values())))
-        finally:
-            stopped.set()
-            pool.shutdown(cancel_futures=True)
+    return mapped(partial(predictor, advance=advance), tasks, width, 4 * width, QUICK, stopped)
 
 
 def _on_cluster(

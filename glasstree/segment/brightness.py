@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -42,20 +43,20 @@ class Exposure(NamedTuple):
 def points(rows: int, columns: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Places that cover an image evenly and follow no grid in it: a Fibonacci lattice."""
     steps = np.arange(_POINTS) + 0.5
-    return (steps * rows / _POINTS).astype(np.intp), (steps * 0.618034 % 1 * columns).astype(
-        np.intp
-    )
+    down, across = steps * rows / _POINTS, steps * 0.618034 % 1 * columns
+    return down.astype(np.intp), across.astype(np.intp)
+
+
+@lru_cache(16)
+def _triples(height: int, width: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    rows, columns = points(height, width)
+    rows, columns = rows + np.array([[0], [-2], [1]]), columns + np.array([[0], [1], [-2]])
+    return rows.clip(0, height - 1), columns.clip(0, width - 1)
 
 
 def probe(pixels: Pixels) -> Pixels:
     """(3, channels, points): three pixels round each point, sorted. No hot pixel is a median."""
-    _, height, width = pixels.shape
-    rows, columns = points(height, width)
-    near = [(rows, columns), (rows - 2, columns + 1), (rows + 1, columns - 2)]
-    one, two, three = (
-        pixels[:, np.clip(row, 0, height - 1), np.clip(column, 0, width - 1)]
-        for row, column in near
-    )
+    one, two, three = pixels[:, *_triples(*pixels.shape[1:])].swapaxes(0, 1)
     low, high = np.fmin(one, two), np.fmax(one, two)
     return np.stack([np.fmin(low, three), np.fmax(low, np.fmin(high, three)), np.fmax(high, three)])
 

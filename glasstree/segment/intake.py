@@ -132,9 +132,11 @@ class Intake:
         whole = stack.read(index) if math.prod(native) <= _WHOLE else None
         sample = _patches(stack, index) if whole is None else whole
         notes = self._check_channels(stack, sample)
-        exposures = measure(probe(sample[: self.channels]), self.colour)
-        self._check_depth(stack, exposures)
-        window = self._adapt_window(exposures, notes) if min(native) >= _TELLING else self.window
+        window, telling = self.window, min(native) >= _TELLING
+        if telling or stack.dtype != self.dtype:
+            exposures = measure(probe(sample[: self.channels]), self.colour)
+            self._check_depth(stack, exposures)
+            window = self._adapt_window(exposures, notes) if telling else window
         shape = self._adapt_shape(stack, notes)
         if whole is None:
             return View(shape, native, self._reader(stack, index), window, tuple(notes))

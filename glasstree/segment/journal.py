@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from glasstree import atomic
+from glasstree import atomic, lines
 from glasstree.errors import InputError
 from glasstree.images.listing import files_of, natural_order
 from glasstree.segment.results import Outcome, Task
@@ -27,30 +28,25 @@ class Entry:
 
 
 class Journal:
-    """Lines are only appended, so a crash can tear none but the last.
+    """An input gets one line before its work starts and one after.
 
-    An input gets one line before its work starts and one after. So a result that a crash left
-    without its second line is still known to be ours, and is made again without --overwrite.
+    So a result that a crash left without its second line is still known to be ours, and is made
+    again without --overwrite.
     """
 
     def __init__(self, folder: Path, model: str, options: Any) -> None:
         self.folder, self.model, self.options = folder, model, options
         self.path = folder / NAME
         self.entries: dict[str, Entry] = {}
-        if self.path.is_file():
-            with self.path.open("rb") as file:
-                while line := file.readline():
-                    self._take(line, file.tell() - len(line))
+        for offset, record in lines.read(self.path):
+            self._take(record, offset)
 
-    def _take(self, line: bytes, offset: int) -> None:
-        try:
-            record = json.loads(line)
+    def _take(self, record: Any, offset: int) -> None:
+        with suppress(ValueError, KeyError, TypeError):
             outputs = [self.folder / name for name in record["outputs"]]
             entry = Entry(record["model"], record["origin"], outputs, "areas" in record, offset)
             if all(".." not in path.relative_to(self.folder).parts for path in outputs):
                 self.entries[record["input"]] = entry
-        except (ValueError, KeyError, TypeError):
-            pass
 
     @property
     def results(self) -> set[Path]:
@@ -125,10 +121,8 @@ class Journal:
     def _append(self, key: str, origin: Any, outputs: Sequence[Path], **rows: Any) -> None:
         names = [path.relative_to(self.folder).as_posix() for path in outputs]
         record = {"input": key, "model": self.model, "origin": origin, "outputs": names, **rows}
-        with self.path.open("ab") as file:
-            # The line break comes first, and so ends a line that a crash tore.
-            self.entries[key] = Entry(self.model, origin, [*outputs], bool(rows), file.tell() + 1)
-            file.write(b"\n" + json.dumps(record).encode())
+        offset = lines.append(self.path, record)
+        self.entries[key] = Entry(self.model, origin, [*outputs], bool(rows), offset)
 
     def rows(self, table: str) -> Iterator[list[Any]]:
         """The rows of this model's finished results, of earlier batches too, in name order."""

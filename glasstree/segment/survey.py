@@ -3,8 +3,8 @@
 import hashlib
 import logging
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from glasstree.images.reading import is_grey
 from glasstree.images.resampling import nearest
 from glasstree.images.stack import Pixels, Stack
 from glasstree.images.window import Window
+from glasstree.parallel import mapped
 from glasstree.segment import regions
 from glasstree.segment.brightness import Exposure, measure, points, probe
 from glasstree.segment.classes import Meaning
@@ -28,7 +29,7 @@ _SAMPLES = 500_000
 _GROUPS = 8
 """Stacks that are too few to hold one out are cut into about so many blocks of slices."""
 _JUDGED = 48
-_THREADS = 8
+_THREADS, _QUICK = 8, 0.002
 
 
 @dataclass(frozen=True)
@@ -51,11 +52,8 @@ class Seen:
 
 def survey(pairs: Sequence[Pair], resized: bool) -> list[Seen]:
     """Read every slice once, so that whatever is wrong with a file shows now."""
-    pool = ThreadPoolExecutor(min(cores(), _THREADS))
-    try:
-        files = list(pool.map(lambda pair: _see_pair(pair, resized, len(pairs)), pairs))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    see, threads = partial(_see_pair, resized=resized, files=len(pairs)), min(cores(), _THREADS)
+    files = list(mapped(see, pairs, threads, 8 * threads, _QUICK))
     if turned := [seen.form.name for seen, *_ in files if seen.form.orientation != 1]:
         log.warning(
             "TIFF orientation tags, as in %s, are not applied. Masks must fit the stored pixels, "

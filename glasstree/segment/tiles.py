@@ -3,9 +3,7 @@
 import logging
 import math
 import threading
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import product
@@ -17,6 +15,7 @@ from numpy.typing import NDArray
 from glasstree.images.resampling import resample
 from glasstree.images.stack import Stack
 from glasstree.images.writing import TILE
+from glasstree.parallel import mapped
 from glasstree.segment.intake import Intake, View
 
 if TYPE_CHECKING:
@@ -31,6 +30,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 TILE_BYTES = 1_300_000_000
+QUICK = 0.003
+"""The seconds of work on a slice below which threads do not pay."""
 _SMALL = 2**20
 """A tile of so few pixels cannot keep many cores busy, so it never waits its turn."""
 _NAMED = 5
@@ -47,11 +48,7 @@ class Tiler:
     def map(self, work: Callable[[Item, Self], Result], items: Sequence[Item]) -> Iterator[Result]:
         """Work on several slices at a time, in order. `work` is given the tiler to use."""
         tiler = replace(self, alone=len(items) < self.cores)
-        pool = ThreadPoolExecutor(self.cores)
-        try:
-            yield from pool.map(lambda item: work(item, tiler), items)
-        finally:
-            pool.shutdown(cancel_futures=True)
+        return mapped(lambda item: work(item, tiler), items, self.cores, 8 * self.cores, QUICK)
 
     def tiles(self, view: View, exact: bool) -> Iterator[tuple[slice, slice, "Scores"]]:
         """Windows of the slice at its size in the file, row by row, with their scores.
@@ -79,7 +76,8 @@ class Tiler:
             return *window, resample(scores, view.shape, view.native, *window)
 
         if self.alone and len(windows) > 1:
-            return _ahead(tile, windows, self.cores if apart else 1)
+            width = self.cores if apart else 1
+            return mapped(tile, windows, width, ahead=width)
         return map(tile, windows)
 
     @property
@@ -94,20 +92,6 @@ class Tiler:
         """A tile's side without its halo: large beside the halo, as far as memory allows."""
         reach = self.cascade.reach
         return min(max(1024, 12 * reach), math.isqrt(TILE_BYTES // self._pixel_bytes) - 2 * reach)
-
-
-def _ahead(work: Callable[[Item], Result], items: Sequence[Item], width: int) -> Iterator[Result]:
-    """Map on `width` threads, which go on while the caller uses a result, but not far."""
-    pool, coming = ThreadPoolExecutor(width), deque[Future[Result]]()
-    try:
-        for item in items:
-            coming.append(pool.submit(work, item))
-            if len(coming) > width:
-                yield coming.popleft().result()
-        while coming:
-            yield coming.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def assemble(

@@ -67,7 +67,7 @@ def test_resuming_gives_the_same_model_and_each_metric_once(cli, walk, monkeypat
     interrupt(cli, walk, monkeypatch)
     assert logged()[1]["walk"].info.status == "KILLED"
     with MODEL.with_name(".state").joinpath("history.jsonl").open("a") as history:
-        history.write('{"progress": {"pha')
+        history.write('\n{"progress": {"pha')
     assert "--resume" in cli("run", "walk.yaml").err
     steps = []
     monkeypatch.setattr(walk, "before", staticmethod(lambda model, step: steps.append(step)))
