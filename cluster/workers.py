@@ -132,12 +132,11 @@ class _Trainer(DataParallelTrainer):
     its controller would spend seconds on importing PyTorch. Each worker sees only its own GPU."""
 
     def _create_default_callbacks(self) -> list[Any]:
-        """Leave out the cleaner, which needs a dashboard and searches the machine for one.
-
-        Ray frees the workers' resources by itself when their controller dies.
-        """
+        """The cleaner needs a dashboard, and searches the machine for one. Ray frees the workers'
+        resources by itself when their controller dies. Ray Data would start an idle actor."""
+        unwanted = ("PlacementGroupCleanerCallback", "DatasetsCallback")
         callbacks = super()._create_default_callbacks()
-        return [one for one in callbacks if type(one).__name__ != "PlacementGroupCleanerCallback"]
+        return [one for one in callbacks if type(one).__name__ not in unwanted]
 
 
 def _join_group(share: Share, rank: int) -> None:
