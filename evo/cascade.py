@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evo.kernels.backend import Backend, open_backend
+from evo.kernels.sureness import merged, unsure
 from evo.planes import Planes
 from evo.signals import LUMA, SIGNALS
 from evo.source import VOID, Image, Labels
-from evo.trees import BIAS_LIMIT, NAT, TAP_LIMIT, WEIGHT_LIMIT, Plane, Scores, Stage, Taps
+from evo.trees import BIAS_LIMIT, NAT, TAP_LIMIT, WEIGHT_LIMIT, Plane, Scores, Stage, Taps, Wanted
 from ndf.progress import Refusal, State
 
 ARRAYS = [field.name for field in fields(Stage) if field.name != "planes"]
@@ -35,6 +36,8 @@ def reach(planes: tuple[Plane, ...], taps: Taps, before: int) -> int:
 class Cascade:
     channels: int
     stages: tuple[Stage, ...] = ()
+    sure: int = 0
+    """Once a class leads by so much at a pixel, later stages leave its scores be. 0 is never."""
 
     @property
     def classes(self) -> int:
@@ -49,7 +52,7 @@ class Cascade:
         """A tile with a halo this wide gets the same scores as the whole image."""
         total = 0
         for stage in self.stages:
-            total = reach(stage.planes, stage.taps, total)
+            total = max(reach(stage.planes, stage.taps, total), total if self.sure else 0)
         return total
 
     def then(self, stage: Stage) -> "Cascade":
@@ -62,8 +65,17 @@ class Cascade:
         planes.draw_unstaged(self.planes)
         for stage in self.stages:
             drawn = planes.draw(stage.planes)
-            planes.advance(backend.scores(drawn, stage))
+            self._advance(planes, backend, stage, exact=True)
             yield drawn, planes.scores
+
+    def wanted(self, before: Scores) -> Wanted | None:
+        """Return the pixels that a stage scores after these scores, or None for all."""
+        return unsure(before, self.sure) if self.sure and before.size else None
+
+    def _advance(self, planes: Planes, backend: Backend, stage: Stage, exact: bool) -> None:
+        wanted = self.wanted(planes.scores)
+        scores = backend.scores(planes.draw(stage.planes), stage, exact, wanted)
+        planes.advance(scores if wanted is None else merged(scores, planes.scores, wanted))
 
     def run(
         self, planes: Planes, backend: Backend, window: Window | None = None, exact: bool = True
@@ -78,8 +90,7 @@ class Cascade:
             if window:
                 planes.draw(stage.planes)
                 planes.crop(*window, halo)
-            needed = exact or number < len(self.stages)
-            planes.advance(backend.scores(planes.draw(stage.planes), stage, needed))
+            self._advance(planes, backend, stage, exact or number < len(self.stages))
         if window:
             planes.crop(*window, 0)
         return planes.scores
@@ -131,7 +142,8 @@ class Cascade:
             for number, stage in enumerate(self.stages)
             for name in ARRAYS
         }
-        return {"channels": self.channels, "planes": planes}, arrays
+        header = {"channels": self.channels, "planes": planes}
+        return header | ({"sure": self.sure} if self.sure else {}), arrays
 
     @classmethod
     def from_state(cls, header: Mapping[str, Any], arrays: State) -> "Cascade":
@@ -144,8 +156,9 @@ class Cascade:
                 )
                 for number, planes in enumerate(header["planes"])
             )
-            cascade = cls(header["channels"], stages)
-            sound = bool(stages) and all(
+            cascade = cls(header["channels"], stages, header.get("sure", 0))
+            sound = type(cascade.sure) is int and 0 <= cascade.sure < 2**20
+            sound &= bool(stages) and all(
                 _sound_planes(stage.planes, cascade, first=stage is stages[0])
                 and _sound_arrays(stage, cascade.classes)
                 for stage in stages

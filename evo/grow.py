@@ -2,7 +2,7 @@
 
 import json
 import logging
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
@@ -21,7 +21,7 @@ from evo.sample import EASES, Offer, Sample
 from evo.search import Search
 from evo.sparse import Reals, measure
 from evo.subtree import scout
-from evo.trees import Stage
+from evo.trees import NAT, Stage
 from ndf.progress import Progress, State
 
 log = logging.getLogger(__name__)
@@ -31,7 +31,9 @@ USUAL_SECONDS = 150
 VIEW_PIXELS = 8e6
 """The area of the copies of the training images that a stage's sample is drawn from."""
 LEAST_GAIN = 2e-4
-"""The validation F1 that a stage must add."""
+"""The validation F1 that a stage must add, and that leaving out sure pixels may cost."""
+SURE_NATS = (4, 5, 6, 8)
+"""The leads that may be taken for sure. At the least of them a belief's plane is saturated."""
 PATIENCE = 2
 """So many stages, or rounds of DE, without a gain end their phase."""
 
@@ -108,7 +110,7 @@ class Grower:
             self._evolve()
             checkpoints.save(record.state)
         self._repeat()
-        return correct_priors(search, record.cascade)
+        return correct_priors(search, record.cascade) if search.scribbled else self._hasten()
 
     def _begin(self) -> Record:
         search = self.search
@@ -206,3 +208,15 @@ class Grower:
             cascade = record.before.then(average(fits))
             record.offer(cascade, score := self._score(cascade))
             self._report(phase, 1, self.stages + settings.rounds, validation_f1=score)
+
+    def _hasten(self) -> Cascade:
+        """Let later stages leave out the pixels that are sure, as far as validation allows."""
+        cascade, search = self.record.cascade, self.search
+        if self.settings.prune and search.validates and len(cascade.stages) > 1:
+            for nats in SURE_NATS:
+                if search.seconds_left < self.overhead / 2:
+                    break
+                hasty = replace(cascade, sure=nats * NAT)
+                if self._score(hasty) >= self.record.scores[-1] - LEAST_GAIN:
+                    return hasty
+        return cascade

@@ -19,8 +19,6 @@ LARGEST_SHIFT = 2.5
 
 def correct_priors(search: Search, cascade: Cascade) -> Cascade:
     """Shift each class's score by the log of its predicted share over its labelled share."""
-    if not search.scribbled:
-        return cascade
     labelled = search.census + search.held_census
     predicted = (
         search.total(Shard.confusion, cascade, Viewing(Split(), "training", blind=True))[0] + 1

@@ -18,7 +18,7 @@ from evo.shard import Shard
 from evo.shards import Shards
 from evo.source import Source
 from evo.split import Split, candidates
-from evo.trees import Counts, Population, Stage
+from evo.trees import Counts, Population
 from evo.views import Viewing
 from ndf.progress import Refusal, Run
 
@@ -50,7 +50,7 @@ class Search:
         self.split, self.held_census = self._split(everything)
         self.census: Counts = everything - self.held_census
         """The training part's pixels by class."""
-        self._confusions: dict[tuple[Stage, ...], Counts] = {}
+        self._confusions: dict[object, Counts] = {}
 
     def total(self, question: Callable[..., Any], *arguments: Any) -> Any:
         """Put a question, a method of `Shard`, to every shard and add the answers."""
@@ -75,10 +75,10 @@ class Search:
 
     def confusion(self, cascade: Cascade) -> Counts:
         """Return the confusion on every held-out pixel or, without any, on the training pixels."""
-        if cascade.stages not in self._confusions:
+        if (key := (cascade.stages, cascade.sure)) not in self._confusions:
             viewing = Viewing(self.split, "validation" if self.validates else "training")
-            self._confusions[cascade.stages] = self.total(Shard.confusion, cascade, viewing)
-        return self._confusions[cascade.stages]
+            self._confusions[key] = self.total(Shard.confusion, cascade, viewing)
+        return self._confusions[key]
 
     @property
     def seconds(self) -> float:

@@ -72,7 +72,8 @@ class SegmentSettings:
     """Score DE's trials on the pixels that are misclassified or near a node's boundary, and on
     a sample of the others, instead of on all."""
     prune: bool = True
-    """Remove the branches and taps that bring next to nothing."""
+    """Remove the branches and taps that bring next to nothing, and let stages leave out the
+    pixels of which an earlier one is sure."""
     scale: int | None = None
     """The largest scale of the planes, a power of two in pixels. Unset, validation chooses."""
     flips: Flips | None = None

@@ -22,6 +22,8 @@ Taps = NDArray[np.int32]
 """(taps, 3): plane, row offset, column offset. Beyond a border the plane is mirrored."""
 Scores = NDArray[np.int32]
 """(classes, rows, columns)."""
+Wanted = NDArray[np.bool_]
+"""(rows, columns): the pixels that a stage is to score."""
 Counts = NDArray[np.int64]
 
 

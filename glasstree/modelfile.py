@@ -16,7 +16,7 @@ from ndf.progress import State
 
 Header = dict[str, Any]
 
-FORMAT = 1
+FORMAT = 2
 _KEY = "glasstree"
 
 

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from evo.trees import Counts, Population, Scores, Stage, Taps
+from evo.trees import Counts, Population, Scores, Stage, Taps, Wanted
 
 Device = Literal["cpu", "cuda"]
 Counter = Callable[[Population], Counts]
@@ -74,11 +74,16 @@ class Backend(Protocol):
         """Take in pixels once, for many populations whose leaves name `classes` classes."""
 
     def scores(
-        self, planes: Sequence[NDArray[np.int8]], stage: Stage, exact: bool = True
+        self,
+        planes: Sequence[NDArray[np.int8]],
+        stage: Stage,
+        exact: bool = True,
+        wanted: Wanted | None = None,
     ) -> Scores:
         """Run a stage over planes of (rows, columns). Those that no tap names are not read.
 
         exact: if not, any scores will do that put the same class first.
+        wanted: the only pixels whose scores matter.
         """
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from evo.kernels.backend import Counter, Pixels
 from evo.kernels.cpu_count import CpuCounter
 from evo.kernels.cpu_scores import stage_scores
-from evo.trees import Scores, Stage, Taps
+from evo.trees import Scores, Stage, Taps, Wanted
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,10 @@ class CpuBackend:
         return CpuCounter(pixels, taps, classes, self.threads)
 
     def scores(
-        self, planes: Sequence[NDArray[np.int8]], stage: Stage, exact: bool = True
+        self,
+        planes: Sequence[NDArray[np.int8]],
+        stage: Stage,
+        exact: bool = True,
+        wanted: Wanted | None = None,
     ) -> Scores:
-        return stage_scores(planes, stage, exact, self.threads)
+        return stage_scores(planes, stage, exact, wanted, self.threads)

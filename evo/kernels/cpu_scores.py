@@ -4,6 +4,7 @@ A node takes a square tile of pixels at once, and is skipped if none of them rea
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from evo.kernels.filters import fold
 from evo.kernels.packing import GROUP, RUN, SIDE, Packed, pack
 from evo.kernels.simd import LANES
 from evo.kernels.simd_scores import (
+    BITS,
     WEFT,
     add_where,
     split_heavy,
@@ -21,13 +23,17 @@ from evo.kernels.simd_scores import (
     write_tile,
 )
 from evo.kernels.threads import compiled, spread
-from evo.trees import Scores, Stage
+from evo.trees import Scores, Stage, Wanted
 
 PIXELS_PER_JOB = 4096
 
 
 def stage_scores(
-    planes: Sequence[NDArray[np.int8]], stage: Stage, exact: bool, threads: int
+    planes: Sequence[NDArray[np.int8]],
+    stage: Stage,
+    exact: bool,
+    wanted: Wanted | None,
+    threads: int,
 ) -> Scores:
     packed, used = pack(stage, exact)
     rows, columns = planes[0].shape
@@ -45,7 +51,9 @@ def stage_scores(
     jobs = max(1, min(total, 8 * threads, rows * columns // PIXELS_PER_JOB)) if threads > 1 else 1
     spans = [(total * job // jobs, total * (job + 1) // jobs) for job in range(jobs)]
     flat = scores.reshape(len(scores), -1)
-    spread(lambda span: _score(sources, rows, columns, packed, *span, flat, pitch), spans, threads)
+    marks = np.empty(0, np.bool_) if wanted is None else wanted.ravel()
+    score = partial(_score, sources, rows, columns, packed, marks, flat, pitch)
+    spread(lambda span: score(*span), spans, threads)
     return scores
 
 
@@ -82,15 +90,33 @@ def _weave(
 
 
 @compiled
-def _settled(sums: NDArray[np.int32], leads: NDArray[np.int64], group: int) -> bool:
-    """Whether one class has the lead that it needs, at every pixel of a tile."""
-    best = 0
+def _wanted_lanes(
+    wanted: Wanted, corner: int, rows: int, columns: int, pitch: int, spared: NDArray[np.int32]
+) -> np.uint64:
+    """Return the mask of a tile's wanted pixels, and give the others a lead in `spared`."""
+    mask, spared[:] = np.uint64(0), 2**30
+    for line in range(rows):
+        for column in range(columns):
+            if wanted[np.uint64(corner + line * pitch + column)]:
+                mask |= BITS[column * SIDE + line]
+                spared[column * SIDE + line] = 0
+    return mask
+
+
+@compiled
+def _settled(
+    sums: NDArray[np.int32], spared: NDArray[np.int32], leads: NDArray[np.int64], group: int
+) -> bool:
+    """Whether one class has the lead that it needs, at every wanted pixel of a tile."""
+    best = first = 0
+    while spared[first]:
+        first += 1
     for label in range(len(sums)):
-        best = label if sums[label, 0] > sums[best, 0] else best
+        best = label if sums[label, first] > sums[best, first] else best
     least = np.int32(2**31 - 1)
     for label in range(len(sums)):
         for lane in range(LANES if label != best else 0):
-            least = min(least, np.int32(sums[best, lane] - sums[label, lane]))
+            least = min(least, np.int32(sums[best, lane] - sums[label, lane] + spared[lane]))
     return bool(least >= leads[group, best])
 
 
@@ -100,15 +126,16 @@ def _score(
     rows: int,
     columns: int,
     stage: Packed,
-    first: int,
-    stop: int,
+    wanted: Wanted,
     scores: Scores,
     pitch: int,
+    first: int,
+    stop: int,
 ) -> None:
     """Fill the runs of tiles from `first` up to `stop`, counted down the image and then across.
 
     sources: (planes, 2), each one's address and the bytes between its rows.
-    scores: (classes, pixels), with rows `pitch` apart.
+    wanted: (pixels,), or empty for all. scores: (classes, pixels). Rows lie `pitch` apart.
     """
     layout, room, pairs, starts, light, children, values, offsets, roots, leads = stage
     classes, bands = len(scores), -(-rows // SIDE)
@@ -118,11 +145,20 @@ def _score(
     size = len(children) + len(values) + 1
     links, masks = np.empty(size, np.int64), np.empty(size, np.uint64)
     sums, edge = np.empty((classes, LANES), np.int32), np.empty((SIDE, SIDE), np.int32)
+    every, spared = ~np.uint64(0), np.zeros(LANES, np.int32)
     for job in range(first, stop):
-        run, top = job // bands, job % bands * SIDE
+        run, top, woven = job // bands, job % bands * SIDE, False
         left, right = tiles * run // runs * SIDE, min(tiles * (run + 1) // runs * SIDE, columns)
-        _weave(sources, rows, columns, layout, top, left, right, strips, lines)
         for column in range(left, right, SIDE):
+            corner = top * pitch + column
+            height, width = min(SIDE, rows - top), min(SIDE, columns - column)
+            if len(wanted):
+                every = _wanted_lanes(wanted, corner, height, width, pitch, spared)
+            if not every:
+                continue
+            if not woven:
+                left, woven = column, True
+                _weave(sources, rows, columns, layout, top, left, right, strips, lines)
             for label in range(classes):
                 for lane in range(LANES):
                     sums[label, lane] = offsets[label]
@@ -130,7 +166,7 @@ def _score(
                 # The trees share a queue, so that a node seldom waits for the one before.
                 done, queued = 0, GROUP if group < len(leads) else len(roots) - group * GROUP
                 for tree in range(queued):
-                    links[tree], masks[tree] = roots[group * GROUP + tree], ~np.uint64(0)
+                    links[tree], masks[tree] = roots[group * GROUP + tree], every
                 while done < queued:
                     link, mask = links[np.uint64(done)], masks[np.uint64(done)]
                     done += 1
@@ -145,14 +181,13 @@ def _score(
                         own, end = mask & (above if side else ~above), np.uint64(queued)
                         links[end], masks[end] = children[link, side], own
                         queued += own != 0
-                if group < len(leads) and _settled(sums, leads, group):
+                if group < len(leads) and _settled(sums, spared, leads, group):
                     break
-            corner = top * pitch + column
             for label in range(classes):
-                if top + SIDE <= rows and column + SIDE <= columns:
+                if height == width == SIDE:
                     write_tile((sums, label, scores, label * scores.shape[1] + corner, pitch))
                     continue
                 write_tile((sums, label, edge, 0, SIDE))
-                for line in range(min(SIDE, rows - top)):
-                    for lane in range(min(SIDE, columns - column)):
+                for line in range(height):
+                    for lane in range(width):
                         scores[label, corner + line * pitch + lane] = edge[line, lane]

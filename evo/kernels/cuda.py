@@ -11,7 +11,7 @@ from evo.kernels.backend import Counter, Pixels
 from evo.kernels.cuda_card import Card, CupyCard, Tuning
 from evo.kernels.cuda_count import CudaCounter
 from evo.kernels.cuda_scores import CudaScorer
-from evo.trees import Scores, Stage, Taps
+from evo.trees import Scores, Stage, Taps, Wanted
 
 
 @cache
@@ -44,6 +44,10 @@ class CudaBackend:
         return CudaCounter(self.card, pixels, taps, classes)
 
     def scores(
-        self, planes: Sequence[NDArray[np.int8]], stage: Stage, exact: bool = True
+        self,
+        planes: Sequence[NDArray[np.int8]],
+        stage: Stage,
+        exact: bool = True,
+        wanted: Wanted | None = None,
     ) -> Scores:
         return self._scorer(planes, stage)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evo.kernels.backend import Counter, Pixels
-from evo.trees import Counts, Population, Scores, Stage, Taps
+from evo.trees import Counts, Population, Scores, Stage, Taps, Wanted
 
 
 def patches(planes: Sequence[NDArray[np.int8]], taps: Taps) -> NDArray[np.int64]:
@@ -43,7 +43,11 @@ class ReferenceBackend:
         return count
 
     def scores(
-        self, planes: Sequence[NDArray[np.int8]], stage: Stage, exact: bool = True
+        self,
+        planes: Sequence[NDArray[np.int8]],
+        stage: Stage,
+        exact: bool = True,
+        wanted: Wanted | None = None,
     ) -> Scores:
         every = patches(planes, stage.taps)
         scores = np.tile(stage.offsets, (len(every), 1))

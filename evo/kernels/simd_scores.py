@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 
@@ -83,6 +84,9 @@ def _digit_sums(
 def _bit(pixel: int) -> int:
     """Return a pixel's place in a mask. In their own order they would take more shuffles."""
     return pixel // 16 * 16 + pixel % 8 * 2 + pixel // 8 % 2
+
+
+BITS = np.array([1 << _bit(pixel) for pixel in range(LANES)], np.uint64)
 
 
 def _mask(vec: Vectors, sums: list[Value], bar: Value) -> Value:

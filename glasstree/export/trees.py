@@ -1,7 +1,8 @@
 """A cascade as a graph whose sums are exact."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
+from operator import add
 
 import numpy as np
 
@@ -21,7 +22,12 @@ def cascade_scores(cascade: Cascade, levels: list[Value]) -> list[Value]:
     """Return each class's scores, from each channel's 8-bit levels."""
     canvas = GraphCanvas(levels)
     for stage in cascade.stages:
-        canvas.scores = _stage_scores(stage, canvas)
+        scores = _stage_scores(stage, canvas)
+        if cascade.sure and (before := canvas.scores):
+            best = before[0].op("Max", *before[1:])
+            rivals = reduce(add, ((own > best - cascade.sure).cast(np.int32) for own in before))
+            scores = [(rivals > 1).where(*both) for both in zip(scores, before, strict=True)]
+        canvas.scores = scores
     return canvas.scores
 
 

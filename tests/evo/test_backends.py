@@ -283,6 +283,21 @@ def test_inexact_scores_give_the_same_labels(backend, trees, classes):
         assert (scores != expected).any() == (trees > 5)
 
 
+@pytest.mark.parametrize("exact", [True, False])
+@pytest.mark.parametrize("shape", [(90, 300), (1, 1031), (5, 3)])
+def test_scores_of_the_wanted_pixels(backend, shape, exact):
+    """Whole tiles and runs are left out, and single pixels of others."""
+    rng = np.random.default_rng(0)
+    planes = list(random_planes(rng, 3, *shape))
+    stage = random_stage(rng, random_taps(rng, 9, 3, 20 * (shape[0] > 1)), 12, 2, 3, 3)
+    blocks = (rng.random((4, 45)) < 0.4).repeat(23, 0).repeat(23, 1)[: shape[0], : shape[1]]
+    wanted = blocks ^ (rng.random(shape) < 0.002) | (shape == (5, 3))
+    expected = ReferenceBackend().scores(planes, stage)[:, wanted]
+    scores = backend.scores(planes, stage, exact, wanted)[:, wanted]
+    np.testing.assert_array_equal(scores.argmax(0), expected.argmax(0))
+    assert not exact or np.array_equal(scores, expected)
+
+
 def test_scores_of_no_pixels(backend):
     stage = random_stage(np.random.default_rng(0), square_taps(0, 1), 2, 3, 1)
     assert backend.scores([np.zeros((1, 0), np.int8)], stage).shape == (2, 1, 0)

@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from evo.cascade import Cascade, reach
 from evo.kernels import filters
+from evo.kernels.reference import ReferenceBackend
 from evo.planes import Planes
 from evo.signals import LUMA, SIGNALS
 from evo.trees import Plane
@@ -90,16 +91,37 @@ def test_a_halo_of_the_stated_reach_makes_a_tile_exact(signal, scale):
     np.testing.assert_array_equal(inner, whole.draw([plane])[0][40:50, 40:50])
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_a_window_of_a_tile_scores_as_in_the_whole_image(seed):
-    rng, stages = np.random.default_rng(seed), []
+def random_cascade(rng, sure):
+    stages = []
     for number in range(4):
         planes = (Plane("level", 0, 4), Plane("dark_2"), Plane("row"), Plane("column"))
         planes += (Plane("belief", 1, int(rng.choice([1, 8]))),) * 3 * (number > 0)
         stage = random_stage(rng, random_taps(rng, 12, len(planes), rng.integers(9)), 6, 3, 6)
         scores = {"values": stage.values // 300, "offsets": 0 * stage.offsets}
         stages.append(replace(stage, planes=planes, **scores))
-    cascade, image = Cascade(1, tuple(stages)), noise((1, 170, 150))
+    return Cascade(1, tuple(stages), sure)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_sure_pixel_keeps_its_scores(seed):
+    cascade, image = random_cascade(np.random.default_rng(seed), 150), noise((1, 50, 70))
+    planes, kept = Planes(image), []
+    for stage in cascade.stages:
+        scores = ReferenceBackend().scores(planes.draw(stage.planes), stage)
+        if planes.scores.size:
+            kept.append(abs(planes.scores[0] - planes.scores[1]) >= 150)
+            scores = np.where(kept[-1], planes.scores, scores)
+        planes.advance(scores)
+    assert 0 < np.mean(kept) < 1
+    np.testing.assert_array_equal(cascade.scores(image), scores)
+    labels = cascade.labels(cascade.scores(image, exact=False))
+    np.testing.assert_array_equal(labels, scores.argmax(0))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_window_of_a_tile_scores_as_in_the_whole_image(seed):
+    rng = np.random.default_rng(seed)
+    cascade, image = random_cascade(rng, seed % 2 * 150), noise((1, 170, 150))
     window = tuple(slice(start, start + 20) for start in rng.integers(130, size=2).tolist())
     tile = [slice(max(0, part.start - cascade.reach), part.stop + cascade.reach) for part in window]
     scores = cascade.scores(image[:, *tile], (tile[0].start, tile[1].start), (170, 150), 1, window)

@@ -1,4 +1,4 @@
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
@@ -94,15 +94,27 @@ def test_a_band_is_those_rows_of_the_whole_view(orientation):
         np.testing.assert_array_equal([*shown, kept], whole[:, top:bottom])
 
 
+def test_sure_pixels_are_left_out_only_where_validation_allows(monkeypatch):
+    source = blobs(count=8, width=12, noise=100)
+    plain = {"repeats": 1, "rounds": 0, "scale": 4, "flips": "all"}
+    hasty, whole = (fit(source, prune=prune, **plain) for prune in (True, False))
+    assert hasty.cascade.sure and not whole.cascade.sure
+    held = ArraySource(*([part[at] for at in hasty.held_out] for part in astuple(source)[:2]))
+    np.testing.assert_array_equal(hasty.validation, counted(hasty.cascade, held))
+    monkeypatch.setattr("evo.grow.SURE_NATS", (1 / 64,))
+    assert not fit(source, **plain).cascade.sure
+
+
 def test_no_cascade_is_validated_twice(monkeypatch):
     asked, answer = [], Shard.confusion
 
     def confusion(self, cascade, viewing):
-        asked.append(cascade.stages)
+        asked.append((cascade.stages, cascade.sure))
         return answer(self, cascade, viewing)
 
     monkeypatch.setattr(Shard, "confusion", confusion)
-    assert fit(blobs()).cascade.stages in asked
+    cascade = fit(blobs()).cascade
+    assert (cascade.stages, cascade.sure) in asked
     assert len(asked) == len(set(asked))
 
 

@@ -57,3 +57,13 @@ function decide(stage, pixel) {
     chances: odds.map((each) => each / total),
   };
 }
+
+// Every stage's verdict, up to the first that is sure.
+function verdictsOn(pixel) {
+  const verdicts = [];
+  for (const stage of data.stages) {
+    verdicts.push(decide(stage, pixel));
+    if (data.sure && verdicts.at(-1).lead >= data.sure) break;
+  }
+  return verdicts;
+}

@@ -1,7 +1,8 @@
 // The three columns: the pixel, its path, and one node's taps. Names only ever become text nodes.
 const [cropTop, cropLeft, cropRows, cropColumns] = data.crop;
 const MOST_CLASSES = 6;
-const chosen = { pixel: data.start, stage: data.stages.length - 1, tree: null, step: 0, layer: 0 };
+// The stage that is shown is the one wished for, or the last that scores the pixel.
+const chosen = { pixel: data.start, wish: data.stages.length - 1, tree: null, step: 0, layer: 0 };
 
 const part = (id) => document.getElementById(id);
 const signed = (number) => (number < 0 ? "−" : "+") + Math.abs(number).toLocaleString("en");
@@ -34,18 +35,21 @@ function inCrop([row, column]) {
 function follow({ place }) {
   const pixel = inCrop(place);
   const outside = `That tap lies outside the crop, so this is the nearest pixel inside. For the tap's own, use --pixel ${inFile(place)}.`;
-  choose({ pixel, stage: chosen.stage - 1, tree: null, step: 0 }, `${pixel}` === `${place}` ? "" : outside);
+  choose({ pixel, wish: chosen.stage - 1, tree: null, step: 0 }, `${pixel}` === `${place}` ? "" : outside);
 }
 
 function choose(change, notice = "") {
   Object.assign(chosen, change);
-  Object.assign(part("notice"), { textContent: notice, hidden: !notice });
-  const verdicts = data.stages.map((stage) => decide(stage, chosen.pixel));
+  const verdicts = verdictsOn(chosen.pixel);
+  chosen.stage = Math.min(chosen.wish, verdicts.length - 1);
+  if (verdicts.length < data.stages.length)
+    notice += ` Stage ${verdicts.length} is sure, with a lead of ${data.sure} or more, so later stages leave this pixel as it is.`;
+  Object.assign(part("notice"), { textContent: notice.trim(), hidden: !notice });
   const verdict = verdicts[chosen.stage];
   const leads = verdict.trees.map((tree) => tree.lead);
   chosen.tree ??= leads.indexOf(Math.max(...leads));
   showPixel(verdicts.at(-1));
-  if (verdicts.length > 1) showStages(verdicts);
+  if (data.stages.length > 1) showStages(verdicts);
   if (leads.length > 1) showVotes(verdict);
   else for (const id of ["tally", "votes"]) part(id).replaceChildren();
   showPath(verdict.trees[chosen.tree], verdict);
@@ -73,7 +77,7 @@ function showStages(verdicts) {
     const title = `Stage ${stage + 1}: ${nameOf(label)}, ${percent(chances[label])}`;
     const looks = { title, style: `--fill:${fillOf(label)}` };
     const words = stage === chosen.stage ? `Stage ${stage + 1}` : stage + 1;
-    return choice(stage === chosen.stage, { stage, tree: null, step: 0 }, looks, words);
+    return choice(stage === chosen.stage, { wish: stage, tree: null, step: 0 }, looks, words);
   });
   part("stages").replaceChildren(...tabs);
 }

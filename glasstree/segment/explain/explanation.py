@@ -101,6 +101,13 @@ def pixel(
         return scene.cut(scene.scores[-1], Area(rows.start, columns.start, *sides))
 
     scores = resample(read, view.shape, view.native, *Area(row, column, 1, 1).slices())[:, 0, 0]
+    stages = path.trace(scene, names, *seen)
+    notes = [f"{name} {note}." for note in (*view.notes, *_resizing(view.shape, view.native))]
+    if len(stages) < len(scene.scores):
+        notes.append(
+            f"Stage {len(stages)} is sure of this pixel, with a lead of {model.cascade_.sure} or "
+            "more, so the later stages leave it as it is."
+        )
     facts = {
         "image": name,
         "row": row,
@@ -108,8 +115,8 @@ def pixel(
         "label": names.classes[int(scores.argmax())],
         "probabilities": Cascade.probabilities(scores).tolist(),
         "classes": list(names.classes),
-        "notes": [f"{name} {note}." for note in (*view.notes, *_resizing(view.shape, view.native))],
-        "stages": path.trace(scene, names, *seen),
+        "notes": notes,
+        "stages": stages,
     }
     return path.in_words(facts), facts
 

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from glasstree.report import charts, colours
 from glasstree.report.charts import percent
-from glasstree.report.colours import MUTED, Rgb
+from glasstree.report.colours import MUTED, PAPER, Rgb
 from glasstree.report.diagram import SIDES, Branch, card, diagram, heading
 from glasstree.report.drawing import Drawing, column, picture, row, text
 from glasstree.segment.explain import trees
@@ -47,7 +47,7 @@ def flow_drawing(scene: Scene, area: Area, outline: Outline, root: int) -> Drawi
         sides = map(branch, outline.children(link), (here & ~right, right))
         return Branch(card(inside, trees.NODE), share, list(sides))
 
-    start = np.ones(rows.shape, bool)
+    start = scene.cut(scene.scored[outline.number], area)[::step, ::step].copy()
     for node, side in outline.ancestors(root):
         start &= (scene.sums(outline.number, node, rows, columns) > 0) == side
     tree = diagram(branch(root, start), SIDES, gap=6)
@@ -58,7 +58,8 @@ def flow_drawing(scene: Scene, area: Area, outline: Outline, root: int) -> Drawi
 def leaf_map(scene: Scene, area: Area, outline: Outline, root: int) -> Drawing:
     """Each leaf is a shade of its class's colour."""
     leaves = scene.leaves(outline.number, area)[outline.tree_of(root)]
-    counts = np.bincount(leaves.ravel(), minlength=len(outline.votes))
+    scored = scene.cut(scene.scored[outline.number], area)
+    counts = np.bincount(leaves[scored], minlength=len(outline.votes))
     reached = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
     palette = colours.to_rgb(outline.names.fills)[outline.votes]
     for label in np.unique(outline.votes[reached]):
@@ -78,10 +79,13 @@ def leaf_map(scene: Scene, area: Area, outline: Outline, root: int) -> Drawing:
     lines = [charts.key([entry], 300) for entry in entries]
     if len(reached) > _NAMED_LEAVES:
         lines.append(text(f"and {len(reached) - _NAMED_LEAVES:,} smaller ones", 11, MUTED))
+    if not scored.all():
+        lines.append(charts.key([(PAPER, f"{percent(1 - scored.mean())} were sure already")], 300))
+    shades = np.where(scored[..., None], palette[leaves], np.uint8(255))
     image = picture(
         colours.as_rgb(scene.cut(scene.image, area), outline.names.colour), 380, photo=True
     )
-    return row([image, picture(palette[leaves], 380), column(lines, 3)], 14)
+    return row([image, picture(shades, 380), column(lines, 3)], 14)
 
 
 def _response(sums: NDArray[np.int32]) -> Rgb:

@@ -31,9 +31,15 @@ def importance(scene: Scene) -> dict[Plane, float]:
     rows, columns = np.divmod(random.permutation(np.concatenate(picks)), scene.area.columns)
     shares: dict[Plane, float] = {}
     for number, stage in enumerate(scene.cascade.stages):
-        effects = _effects(scene, number, rows + scene.area.top, columns + scene.area.left)
-        own = dict(zip(stage.planes, (effects / (effects.sum() or 1)).tolist(), strict=True))
-        owed = sum(own.pop(plane) for plane in stage.planes if SIGNALS[plane.signal].staged)
+        scored = scene.cut(scene.scored[number])[rows, columns]
+        if not scored.any():
+            break
+        places = rows[scored] + scene.area.top, columns[scored] + scene.area.left
+        effects = _effects(scene, number, *places)
+        effects *= scored.mean() / (effects.sum() or 1)
+        own = dict(zip(stage.planes, effects.tolist(), strict=True))
+        owed = 1 - float(scored.mean())
+        owed += sum(own.pop(plane) for plane in stage.planes if SIGNALS[plane.signal].staged)
         shares = {plane: own.get(plane, 0) + owed * shares.get(plane, 0) for plane in own | shares}
     return {plane: share for plane, share in shares.items() if share}
 

@@ -98,4 +98,10 @@ def _arithmetic(scene: Scene, outlines: Sequence[Outline], crop: Area) -> dict[s
         steps = np.diff(scene.cut(values, facts["area"]).ravel(), prepend=np.int8(0))
         packed.append(packer.compress(steps.tobytes()))
     encoded = base64.b64encode(b"".join([*packed, packer.flush()])).decode()
-    return {"stages": stages, "planes": planes, "steps": encoded, "nat": NAT}
+    return {
+        "stages": stages,
+        "planes": planes,
+        "steps": encoded,
+        "nat": NAT,
+        "sure": scene.cascade.sure,
+    }

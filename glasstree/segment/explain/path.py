@@ -16,9 +16,11 @@ Facts = dict[str, Any]
 
 
 def trace(scene: Scene, names: Names, row: int, column: int) -> list[Facts]:
-    """Redo the arithmetic of each stage for one pixel, tap by tap."""
+    """Redo the arithmetic of each stage for one pixel, tap by tap, until one is sure."""
     stages = []
     for number, stage in enumerate(scene.cascade.stages):
+        if not scene.scored[number][row - scene.tile.top, column - scene.tile.left]:
+            break
         trees = []
         for tree, link in enumerate(stage.roots.tolist()):
             path = []

@@ -12,7 +12,7 @@ from evo.cascade import Cascade
 from evo.kernels.backend import Backend, open_backend
 from evo.planes import Planes
 from evo.source import Image, Labels
-from evo.trees import Scores, Stage, mirror
+from evo.trees import Scores, Stage, Wanted, mirror
 from glasstree.images.resampling import Shape
 
 Positions = NDArray[np.intp]
@@ -92,6 +92,13 @@ class Scene:
     @cached_property
     def doubt(self) -> NDArray[np.float32]:
         return doubt_of(self.cut(self.scores[-1]))
+
+    @cached_property
+    def scored(self) -> list[Wanted]:
+        """For each stage, the pixels that it scores. An earlier one was sure of the others."""
+        later = map(self.cascade.wanted, self.scores[:-1])
+        every = np.ones(self.tile[2:], bool)
+        return [every, *(every if wanted is None else wanted for wanted in later)]
 
     def tap(self, stage: int, tap: int, rows: Positions, columns: Positions) -> NDArray[np.int8]:
         """What a tap reads at these pixels. The rows and columns broadcast together."""

@@ -109,6 +109,8 @@ class Portrait:
             "ones go left and red ones right, and the deeper the colour, the clearer the decision. "
             "Below it is the plane that sways it most. Percentages are of the pixels shown."
         )
+        if self.outline.number and scene.cascade.sure:
+            about += " Those of which an earlier stage is sure do not enter the tree."
         leaves = "The leaf that each pixel reaches. A leaf has a shade of its class's colour."
         figures = [
             Figure("flow", flow.flow_drawing(scene, area, self.outline, self.root), about),

@@ -113,7 +113,8 @@ def test_a_cascade_gives_the_same_scores_at_any_size_and_in_batches(
     if matrix is not None:
         monkeypatch.setattr("glasstree.export.trees._suits_a_matrix", lambda stage: matrix)
     model = fitted(noise((30, 30, 3)), range(classes))
-    model.cascade_ = random_cascade(np.random.default_rng(classes), classes, pruning)
+    cascade = random_cascade(np.random.default_rng(classes), classes, pruning)
+    model.cascade_ = replace(cascade, sure=40 * (matrix is not False))
     session = onnxruntime.InferenceSession(to_onnx(model))
     for shape in SHAPES:
         batch = as_batch(*(noise((*shape, 3), seed=seed) for seed in range(3)))

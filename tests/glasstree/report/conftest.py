@@ -50,7 +50,7 @@ class Models:
         model.classes_, model.intake_ = data.classes, data.intake
         return model
 
-    def cascade(self, rng, stages=2, trees=2, depth=3, channels=1, classes=2, **settings):
+    def cascade(self, rng, stages=2, trees=2, depth=3, channels=1, classes=2, sure=0, **settings):
         model, built = self.untrained(rng, channels, classes, **settings), []
         for number in range(stages):
             offered = menu(channels, channels == 3, [classes - 1] * (number > 0), 8, True)
@@ -68,7 +68,7 @@ class Models:
             built.append(
                 replace(stage, planes=tuple(planes), values=values, offsets=offsets, shares=shares)
             )
-        model.cascade_ = Cascade(channels, tuple(built))
+        model.cascade_ = Cascade(channels, tuple(built), sure)
         return model
 
     def full_tree(self, rng, depth, **settings):

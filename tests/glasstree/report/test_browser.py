@@ -66,6 +66,22 @@ def test_a_clicked_pixel_shows_pythons_numbers(browse, models, shape, at, places
                     assert_shown(tab, step)
 
 
+def test_a_sure_pixel_ends_at_its_stage(browse, models):
+    rng = np.random.default_rng(1)
+    model, image = models.cascade(rng, stages=3, sure=120), models.image(rng, (30, 30))
+    tab, ends = browse(model.explain(image).html), set()
+    for place in range(0, 30, 3):
+        click(tab, place, place)
+        _, facts = pixel(model, image, place, place)
+        ends.add(end := len(facts["stages"]))
+        assert tab.inner_text("#verdict").endswith(facts["label"])
+        assert tab.inner_text("#stages [aria-pressed=true]") == f"Stage {end}"
+        assert tab.is_visible("#notice") == bool(
+            facts["notes"][-1:] and "sure" in facts["notes"][-1]
+        )
+    assert len(ends) > 1
+
+
 def test_a_tap_on_the_stage_before_leads_there(browse, models):
     rng = np.random.default_rng(1)
     model, image = models.cascade(rng, trees=1), models.image(rng, (60, 60))

@@ -37,7 +37,7 @@ def scene_of(model, image):
 )
 def test_every_pixels_path_and_label_are_predicts(models, seed, shape, stages, channels, classes):
     rng = np.random.default_rng(seed)
-    model = models.cascade(rng, stages, channels=channels, classes=classes)
+    model = models.cascade(rng, stages, channels=channels, classes=classes, sure=seed % 2 * 60)
     image = models.image(rng, shape, channels)
     scene, predicted, naive = scene_of(model, image), model.predict(image), ReferenceBackend()
     flow = model.cascade_.flow(Planes(scene.image), naive)
@@ -51,7 +51,7 @@ def test_every_pixels_path_and_label_are_predicts(models, seed, shape, stages, c
         label = model.classes_.names.index(facts[-1]["label"])
         assert model.classes_.values[label] == predicted[row, column]
         assert facts[-1]["probabilities"] == pytest.approx(chances[row, column])
-        for told, stage, reached in zip(facts, model.cascade_.stages, leaves, strict=True):
+        for told, stage, reached in zip(facts, model.cascade_.stages, leaves, strict=False):
             for tree, link, leaf in zip(told["trees"], stage.roots, reached, strict=True):
                 for step in tree["path"]:
                     products = sum(tap["value"] * tap["weight"] for tap in step["taps"])
@@ -108,6 +108,16 @@ def test_a_plane_that_never_varies_gets_no_credit_for_its_large_weight(models):
     outline = Outline(first, 0, Names.of(model))
     assert outline.ranked(0)[0] == Plane("level", 0)
     assert replace(outline, scene=scene).ranked(0)[0] == Plane("level", 1)
+
+
+def test_a_stage_that_scores_no_pixel_gets_no_credit(models):
+    rng = np.random.default_rng(0)
+    model, image = models.untrained(rng, 2, 2), models.image(rng, (40, 40), 2)
+    stages = tuple(stump([Plane("level", channel)], [1]) for channel in (0, 1))
+    for sure, channel in (128, 0), (129, 1):
+        model.cascade_ = Cascade(2, stages, sure)
+        assert importance(scene_of(model, image)) == {Plane("level", channel): 1}
+        assert ("were sure already" in model.explain(image, stage=2).html) == (sure == 128)
 
 
 def test_a_tree_shows_each_leafs_share_and_purity(models):

@@ -88,11 +88,12 @@ def test_bad_arguments(images, masks):
         glasstree.Segmenter().fit(images, masks)
 
 
-def test_a_stored_model_predicts_as_it_did():
+@pytest.mark.parametrize("name", ["format1", "format2"])
+def test_a_stored_model_predicts_as_it_did(name):
     """A release that fails here has changed what users' saved models predict."""
     here = Path(__file__).parent
-    model = glasstree.load(here / "format1.glasstree")
-    assert np.array_equal(model.predict(chelsea()[::3, ::3]), Image.open(here / "format1.png"))
+    model = glasstree.load(here / f"{name}.glasstree")
+    assert np.array_equal(model.predict(chelsea()[::3, ::3]), Image.open(here / f"{name}.png"))
 
 
 def test_without_a_test_part_the_report_shows_the_validation_images(tmp_path, scenes, cli):
