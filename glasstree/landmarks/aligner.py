@@ -145,6 +145,8 @@ class Aligner(Estimator[Settings, Dataset]):
 
         device = choose_device(self.device)
         count = self.cascade_.to(device).images_at_once
+        # Once it has freed so large a block, glibc keeps a batch's memory for the next.
+        np.empty(32_000_000, np.uint8)
         waiting = self.viewer.views(crops, indices, notice)
         while chunk := list(islice(waiting, count)):
             views, frames = zip(*chunk, strict=True)

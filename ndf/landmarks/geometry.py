@@ -63,8 +63,14 @@ def shrink(images: Tensor, factor: int) -> Tensor:
     On a CPU these sums of slices take a fraction of `avg_pool2d`'s time.
     """
     for _ in range(factor.bit_length() - 1):
-        rows = images[:, :, 0::2].float() + images[:, :, 1::2]
-        images = (rows[..., 0::2] + rows[..., 1::2]) / 4
+        if images.dtype == torch.uint8:
+            # Two neighbours are read as one word, since strided reads are not vectorised.
+            pairs = images.contiguous().view(torch.int16)
+            columns = (pairs >> 8).bitwise_and_(255).add_(pairs & 255)
+            images = (columns[:, :, 0::2] + columns[:, :, 1::2]).float().div_(4)
+        else:
+            rows = images[:, :, 0::2] + images[:, :, 1::2]
+            images = (rows[..., 0::2] + rows[..., 1::2]) / 4
     return images.float()
 
 

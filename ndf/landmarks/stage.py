@@ -59,7 +59,7 @@ class Stage(nn.Module):
         self.shared = nn.Sequential(*layers, nn.Flatten())
         self.shared.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         # A matrix for each patch, stacked in two dimensions so that Adam trains it and not Muon.
-        self.own = nn.Parameter(torch.empty(patches * channels, _READINGS).normal_(0, _INITIAL))
+        self.own = nn.Parameter(torch.normal(0, _INITIAL, (patches * channels, _READINGS)))
         self.own_bias = nn.Parameter(torch.zeros(patches, _READINGS))
         self.norm = nn.BatchNorm1d(patches * _READINGS, affine=False)
         self.dropout = nn.Dropout1d(0.1)
