@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from evo.kernels.backend import Pixels
 from evo.kernels.filters import fold
 from evo.kernels.simd import LANES
-from evo.kernels.simd_count import CHUNK, TOP, route_top, step_down, tally_few
+from evo.kernels.simd_count import CHUNK, PAIRED, TOP, pair_up, route_top, step_down, tally_few
 from evo.kernels.threads import compiled, spread
 from evo.trees import Counts, Population, Taps
 
@@ -87,12 +87,20 @@ def _gather(
     while pixel < len(index):
         first: Any = np.int64(index[pixel])
         row, column = divmod(first, columns)
-        room = min(len(index) - pixel, LANES - pixel % LANES, columns - column)
+        # A stretch lies wholly within `reach` of the left side, of the right, or of neither.
+        end = reach if column < reach else columns - reach * (column < columns - reach)
+        room = min(len(index) - pixel, LANES - pixel % LANES, min(end, columns) - column)
         length = 1
         while length < room and index[pixel + length] == first + length:
             length += 1
         place = 2 * (pixel // LANES * pairs * LANES + pixel % LANES)
         inside = reach <= row < rows - reach
+        if inside and reach <= column < columns - reach and length >= PAIRED:
+            for tap in range(0, len(taps), 2):
+                one, other = first + offsets[tap], first + offsets[min(tap + 1, len(taps) - 1)]
+                pair_up((planes, one, other, length, tile, place + tap * LANES))
+            pixel += length
+            continue
         for tap in range(len(taps)):
             target = np.uint64(place + tap // 2 * 2 * LANES + tap % 2)
             source = first + offsets[tap]
@@ -153,7 +161,7 @@ def _count(
         reach = 0
         for tap in range(len(taps)):
             offsets[tap] = begin + (taps[tap, 0] * rows + taps[tap, 1]) * columns + taps[tap, 2]
-            reach = max(reach, abs(taps[tap, 1]))
+            reach = max(reach, abs(taps[tap, 1]), abs(taps[tap, 2]))
         _gather(planes, rows, columns, index[start:stop], taps, offsets, reach, tile)
         if deep:
             _transpose(tile, len(taps), width, patches)

@@ -5,13 +5,30 @@ from functools import reduce
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 
-from evo.kernels.simd import I16, I32, I64, LANES, Value, Vectors, inline
+from evo.kernels.simd import I8, I16, I32, I64, LANES, Value, Vectors, inline
 
 TOP = 4
 """The levels that `route_top` takes."""
+PAIRED = 8
+"""The fewest pixels that `pair_up` takes."""
 CHUNK = 16
 """The taps that `step_down` loads at once."""
+
+
+@inline(types.void)
+def pair_up(
+    vec: Vectors, planes: Value, one: Value, other: Value, length: Value, tile: Value, at: Value
+) -> None:
+    """Interleave `length` int8 taps from two places into the int16 tile."""
+    build = vec.builder
+    last = build.sub(length, I64(PAIRED))
+    with cgutils.for_range_slice(build, I64(0), length, I64(PAIRED)) as (start, _):
+        start = build.select(build.icmp_signed("<", start, last), start, last)
+        both = (vec.load(planes, build.add(source, start), I8, PAIRED) for source in (one, other))
+        taps = vec.shuffle((lane // 2 + lane % 2 * PAIRED for lane in range(2 * PAIRED)), *both)
+        vec.store(build.sext(taps, ir.VectorType(I16, 2 * PAIRED)), vec.at(tile, start, 2), at)
 
 
 @inline(types.void)
@@ -57,12 +74,14 @@ def route_top(
         places = [vec.descend(*both) for both in zip(places, sums, strict=True)]
         for part, place in enumerate(places):
             vec.store(place, vec.at(nodes, first, 1, lane), part * width)
-        if depth + 1 < TOP:
-            with build.if_then(build.icmp_signed(">", levels, I64(depth + 1)), likely=True):
-                level(lane, depth + 1, places)
 
-    for lane in range(0, LANES, 4 * width):
-        level(lane, 0, [ir.VectorType(I32, width)(0)] * 4)
+    # Level by level, so that one group of lanes has work while the other waits for its sums.
+    for depth in range(TOP):
+        with build.if_then(build.icmp_signed(">", levels, I64(depth)), likely=True):
+            for lane in range(0, LANES, 4 * width):
+                own = vec.at(nodes, first, 1, lane)
+                places = [vec.load(own, part * width, I32, width) for part in range(4)]
+                level(lane, depth, places if depth else [places[0].type(0)] * 4)
 
 
 @inline(types.void)
