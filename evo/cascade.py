@@ -173,7 +173,7 @@ class Cascade:
 def _sound_planes(planes: tuple[Plane, ...], cascade: Cascade, first: bool) -> bool:
     for signal, channel, scale in planes:
         staged = SIGNALS[signal].staged
-        coloured = channel == LUMA or signal in ("redness", "blueness")
+        coloured = channel == LUMA or SIGNALS[signal].source == "colour"
         allowed = range(cascade.classes) if staged else range(LUMA, cascade.channels)
         if (
             not (type(channel) is type(scale) is int and channel in allowed)

@@ -8,7 +8,7 @@ compute the same integers. Stored models name their signals, so a signal never c
 
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -61,8 +61,12 @@ class Signal(NamedTuple):
     """For readers. `{channel}` and `{label}` stand for a channel's and a class's name."""
     reach: int = 0
     """How many pixels away a change in the image, or in the stage before, still shows."""
-    staged: bool = False
-    """Whether it depends on the stage before."""
+    source: Literal["channel", "colour", "position", "stage"] = "channel"
+    """What it is made from. `colour` needs red, green and blue."""
+
+    @property
+    def staged(self) -> bool:
+        return self.source == "stage"
 
 
 def blur(canvas: Canvas, values: Map, scale: int) -> Map:
@@ -125,11 +129,11 @@ def _lines(name: str, sign: int, scale: int) -> tuple[str, Signal]:
 
 SIGNALS = {
     "level": Signal(level, "{channel}"),
-    "redness": Signal(redness, "red against green"),
-    "blueness": Signal(blueness, "blue against yellow"),
-    "row": Signal(partial(offset, 0), "position from top to bottom"),
-    "column": Signal(partial(offset, 1), "position from left to right"),
-    "belief": Signal(belief, "the last stage's belief in {label}", staged=True),
+    "redness": Signal(redness, "red against green", source="colour"),
+    "blueness": Signal(blueness, "blue against yellow", source="colour"),
+    "row": Signal(partial(offset, 0), "position from top to bottom", source="position"),
+    "column": Signal(partial(offset, 1), "position from left to right", source="position"),
+    "belief": Signal(belief, "the last stage's belief in {label}", source="stage"),
     **dict(_edges("vertical", 0, 1, scale) for scale in (1, 4, 16)),
     **dict(_edges("horizontal", 1, 0, scale) for scale in (1, 4, 16)),
     **dict([_edges("rising", 1, 1, 2), _edges("falling", 1, -1, 2)]),

@@ -1,6 +1,6 @@
 """Mistakes that the user can put right."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 from ndf.progress import Refusal
@@ -26,3 +26,9 @@ def unknown(what: str, name: object, known: Iterable[str]) -> InputError:
     nearest = get_close_matches(str(name), names, n=1)
     way_out = f"Did you mean {nearest[0]}?" if nearest else f"Choose from: {', '.join(names)}."
     return InputError(f"there is no {what} called {name}. {way_out if names else ''}".strip())
+
+
+def listed(names: Sequence[object], most: int = 10) -> str:
+    """The first few names, for a message."""
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(map(str, names[:most])) + more

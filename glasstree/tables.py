@@ -1,8 +1,8 @@
 """CSV files in which a spreadsheet finds no formula."""
 
 import csv
-import io
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
 from glasstree import atomic
@@ -18,8 +18,13 @@ def write(path: Path, rows: Iterable[Mapping[str, object]]) -> None:
     """The columns are the rows' keys, in order of first use."""
     rows = list(rows)
     columns = list(dict.fromkeys(key for row in rows for key in row))
-    file = io.StringIO()
-    writer = csv.writer(file)
-    writer.writerow(map(text, columns))
-    writer.writerows([text(row.get(column)) for column in columns] for row in rows)
-    atomic.write(path, file.getvalue())
+    stream(path, columns, ([row.get(column) for column in columns] for row in rows))
+
+
+def stream(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Row by row: a large batch has millions of objects."""
+    with (
+        atomic.replacing(path) as partial,
+        partial.open("w", encoding="utf-8", errors="replace", newline="") as file,
+    ):
+        csv.writer(file).writerows(map(text, row) for row in chain([columns], rows))

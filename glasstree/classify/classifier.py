@@ -230,7 +230,7 @@ class Classifier(Estimator[Settings, Dataset]):
         self.census_ = Census(**below(arrays, "census/"))
         self.classes_, self.intake_ = (
             np.array(header["classes"]),
-            Intake.from_json(header["intake"]),
+            Intake.from_header(header["intake"]),
         )
         self.axes_ = header["axes"] and str(header["axes"])
         if self.classes_.shape != (layout.classes,) or self.intake_.channels != layout.shape[0]:

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from glasstree.classify import cifar, folders, idx, named
 from glasstree.classify.labelled import Found, Labelled
-from glasstree.errors import InputError
-from glasstree.forests.images import Images, Indices, listed, several
+from glasstree.errors import InputError, listed
+from glasstree.forests.images import Images, Indices, several
 from glasstree.forests.intake import Intake, digest, look_over
 from glasstree.images.reading import ImageLike
 

@@ -33,7 +33,7 @@ _NOTES = _Notes()
 
 def show_notes() -> None:
     _NOTES.said = set()
-    for package in ("glasstree", "cluster"):
+    for package in ("glasstree", "cluster", "evo"):
         logger = logging.getLogger(package)
         logger.setLevel(logging.INFO)
         logger.addHandler(_NOTES)

@@ -11,8 +11,8 @@ from typing import Any
 from numpy.typing import NDArray
 
 from glasstree.contracts import Batch
-from glasstree.errors import InputError
-from glasstree.forests.images import Step, listed
+from glasstree.errors import InputError, listed
+from glasstree.forests.images import Step
 from glasstree.forests.intake import Intake
 from glasstree.forests.journal import Journal
 from ndf.progress import Progress

@@ -91,11 +91,6 @@ class Block:
             yield step(self.name(chosen[0]), self.pixels[chosen])
 
 
-def listed(names: Sequence[object], most: int = 10) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(map(str, names[:most])) + more
-
-
 def short_name(name: str) -> str:
     """With its folder, which is often its class or part, but not where the data lie."""
     return "/".join(Path(name).parts[-2:])

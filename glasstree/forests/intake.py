@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from glasstree.errors import InputError
 from glasstree.forests.images import Images
+from glasstree.images.stack import describe_channels
 from glasstree.images.window import Window
 
 _WINDOW_SAMPLE = 1_000_000
@@ -72,8 +73,8 @@ class Intake:
         return whole and limits.min <= pixels.min() and pixels.max() <= limits.max
 
     @classmethod
-    def from_json(cls, header: dict[str, Any]) -> Self:
-        window = Window(**{name: tuple(ends) for name, ends in header["window"].items()})
+    def from_header(cls, header: dict[str, Any]) -> Self:
+        window = Window.from_header(header["window"])
         least, most = map(float, header["brightness"])
         if header["channels"] != len(window.root) or np.dtype(header["dtype"]).kind not in "uif":
             raise ValueError("its intensity window does not fit its images")
@@ -163,4 +164,4 @@ def _same_type(one: np.dtype[Any], other: np.dtype[Any]) -> bool:
 
 
 def _channels(count: int) -> str:
-    return {1: "1 channel (grey)", 3: "3 channels (colour)"}.get(count, f"{count} channels")
+    return describe_channels(count, colour=count == 3)

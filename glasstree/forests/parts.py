@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from glasstree.errors import InputError
-from glasstree.images.listing import natural_order
+from glasstree.images.listing import HIDDEN, natural_order
 
 TRAIN, TEST = ("train", "training"), ("test", "testing", "val", "valid", "validation")
 
@@ -13,5 +13,5 @@ def folders_in(folder: Path) -> list[Path]:
         inside = [path for path in folder.iterdir() if path.is_dir()]
     except OSError as error:
         raise InputError(f"{folder} cannot be listed: {error.strerror}.") from error
-    wanted = [path for path in inside if not path.name.startswith((".", "__MACOSX", "@eaDir"))]
+    wanted = [path for path in inside if not path.name.startswith(HIDDEN)]
     return sorted(wanted, key=lambda path: natural_order(path.name))

@@ -14,6 +14,8 @@ TIFF_SUFFIXES = {".tif", ".tiff", ".btf", ".tf8", ".svs", ".lsm", ".stk", ".qpti
 PICTURE_SUFFIXES = {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".gif", ".webp", ".jp2"}
 PICTURE_SUFFIXES |= {".pgm", ".ppm", ".pbm", ".pnm"}
 _SUFFIXES = TIFF_SUFFIXES | PICTURE_SUFFIXES
+HIDDEN = (".", "__MACOSX", "@eaDir")
+"""How the names of the folders start that systems leave among a user's own."""
 
 _WAYS_OUT = {
     "Convert it to OME-TIFF with Bio-Formats' bfconvert, or open it in Fiji and save it as TIFF.": (
@@ -125,7 +127,7 @@ def _below(folder: Path, above: set[Path]) -> list[Path]:
         path = folder / entry.name
         if is_image(path):
             files.append(path)
-        elif entry.is_dir() and not entry.name.startswith((".", "__MACOSX", "@eaDir")):
+        elif entry.is_dir() and not entry.name.startswith(HIDDEN):
             files += _below(path, above | {real})
     return files
 

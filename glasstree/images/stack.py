@@ -65,7 +65,6 @@ class Stack:
     orientation: int = 1
     """A TIFF's tag. It is not applied, as in tifffile, but results carry it too."""
     lossy: bool = False
-    tiff: bool = False
 
     def __len__(self) -> int:
         return math.prod(self.slice_shape)
@@ -74,6 +73,10 @@ class Stack:
         """One slice, or a window of it. A TIFF decodes no more than that."""
         check_size(self.name, len(range(self.rows)[rows]), len(range(self.columns)[columns]))
         return self.fetch(index, rows, columns)
+
+
+def describe_channels(count: int, colour: bool) -> str:
+    return "1 channel (grey)" if count == 1 else f"{count} channels{' (colour)' * colour}"
 
 
 def check_size(name: str, rows: int, columns: int) -> None:

@@ -71,7 +71,7 @@ def open_tiff(path: Path, axes: Axes, stored: bool, closing: ExitStack) -> Stack
     rgb = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR) or any(page.extrasamples)
     jpeg = page.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG)
     stack = arrange(str(path), pixels, declared, axes, rgb)
-    stack = replace(stack, tiff=True, lossy=jpeg, **_described(tiff, stack.channels))
+    stack = replace(stack, lossy=jpeg, **_described(tiff, stack.channels))
     if page.photometric == PHOTOMETRIC.YCBCR and not jpeg:
         raise InputError(f"{path} holds YCbCr colours. Save it as RGB.")
     # ImageJ's look-up tables are a way to display measurements; other palettes are the picture.

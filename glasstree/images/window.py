@@ -1,8 +1,9 @@
 """How any number type reaches 8 bits."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,6 +45,12 @@ class Window:
         else:
             fits = [_fit(*pair, keep=False) for pair in zip(samples, subject, strict=True)]
         return cls(*zip(*fits, strict=True))
+
+    @classmethod
+    def from_header(cls, header: Mapping[str, Any]) -> Self:
+        """Undo `dataclasses.asdict`."""
+        low, high = (tuple(map(float, header[end])) for end in ("low", "high"))
+        return cls(low, high, tuple(map(bool, header["root"])))
 
     def apply(self, pixels: Pixels) -> NDArray[np.uint8]:
         """pixels: (channels, ...). NaN becomes 0."""

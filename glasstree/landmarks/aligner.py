@@ -236,7 +236,7 @@ class Aligner(Estimator[Settings, Dataset]):
 
         layout = Layout(**header["layout"])
         self.cascade_, self.routing_ = layout.rebuild(below(arrays, "cascade/")), arrays["routing"]
-        self.intake_, self.margin_ = Intake.from_json(header["intake"]), float(header["margin"])
+        self.intake_, self.margin_ = Intake.from_header(header["intake"]), float(header["margin"])
         self.axes_ = header["axes"] and str(header["axes"])
         if self.intake_.channels != layout.channels or not 0 <= self.margin_ <= 1:
             raise ValueError("its channels or its margin do not fit its layers")

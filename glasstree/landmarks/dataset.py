@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from glasstree.errors import InputError
-from glasstree.forests.images import Indices, Separate, listed
+from glasstree.errors import InputError, listed
+from glasstree.forests.images import Indices, Separate
 from glasstree.forests.intake import digest, look_over
 from glasstree.landmarks import folders, generated
 from glasstree.landmarks.boxes import boxes_for

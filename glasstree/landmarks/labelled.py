@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from glasstree.errors import InputError
-from glasstree.forests.images import Separate, listed
+from glasstree.errors import InputError, listed
+from glasstree.forests.images import Separate
 from glasstree.images.reading import is_path
 from glasstree.landmarks import folders
 from glasstree.landmarks.boxes import boxes_for

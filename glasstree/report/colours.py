@@ -35,6 +35,11 @@ def glowing(values: ArrayLike) -> Rgb:
     return _look_up("magma", values)
 
 
+def salient(saliency: NDArray[Any]) -> Rgb:
+    """A map on its own scale, which a few extreme pixels do not set."""
+    return glowing(saliency / (np.quantile(saliency, 0.995) or saliency.max() or 1))
+
+
 def shading(values: ArrayLike) -> Rgb:
     """White at 0 to dark blue at 1, for the cells of a table."""
     return _look_up("Blues", values)

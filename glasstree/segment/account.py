@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from evo.source import VOID
+from glasstree.images.stack import describe_channels
 from glasstree.segment.classes import Classes, Legend
 from glasstree.segment.codes import spell
-from glasstree.segment.intake import Intake, describe_channels, describe_depth
+from glasstree.segment.intake import Intake, describe_depth
 from glasstree.segment.survey import Seen
 
 _LISTED = 12

@@ -1,6 +1,5 @@
 """Predicting many files: on all cores or on a cluster, continuing where an earlier run stopped."""
 
-import csv
 import logging
 import threading
 from collections.abc import Callable, Generator, Iterable, Sequence
@@ -8,11 +7,9 @@ from concurrent.futures import CancelledError
 from contextlib import closing
 from dataclasses import asdict, replace
 from functools import partial
-from itertools import chain
 from pathlib import Path
-from typing import Any
 
-from glasstree import atomic, tables
+from glasstree import tables
 from glasstree.contracts import Batch
 from glasstree.images.listing import TIFF_SUFFIXES, absolute, files_of, natural_order, path_of
 from glasstree.images.naming import mirrored, result_stems
@@ -60,10 +57,10 @@ def predict_batch(predictor: Predictor, model: str, batch: Batch) -> list[str]:
                 log.warning("%s %s.", outcome.task.name, note)
     if unlike > _NAMED:
         log.warning("%d more differ from the training images: see %s.", unlike - _NAMED, areas)
-    _write_table(areas, AREA_COLUMNS, journal.rows("areas"))
+    tables.stream(areas, AREA_COLUMNS, journal.rows("areas"))
     if measured:
         means = [f"mean_{name}" for name in predictor.intake.channel_names]
-        _write_table(objects, [*OBJECT_COLUMNS, *means], journal.rows("objects"))
+        tables.stream(objects, [*OBJECT_COLUMNS, *means], journal.rows("objects"))
     return sorted(failures, key=natural_order)
 
 
@@ -113,12 +110,3 @@ def _on_cluster(
         for finished, outcome in enumerate(outcomes, 1):
             yield outcome
             report(finished)
-
-
-def _write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Row by row: a large batch has millions of objects."""
-    with (
-        atomic.replacing(path) as partial,
-        partial.open("w", encoding="utf-8", errors="replace", newline="") as file,
-    ):
-        csv.writer(file).writerows(map(tables.text, row) for row in chain([columns], rows))

@@ -13,7 +13,7 @@ import numpy as np
 from glasstree.errors import InputError
 from glasstree.images.listing import ChannelFiles, absolute, files_of, group_channels, path_of
 from glasstree.images.reading import is_path
-from glasstree.images.stack import Axes, guess_axes
+from glasstree.images.stack import Axes, describe_channels, guess_axes
 from glasstree.images.window import Window
 from glasstree.segment import meaning, textures
 from glasstree.segment.account import account
@@ -21,7 +21,7 @@ from glasstree.segment.brightness import Brightness
 from glasstree.segment.classes import Classes, Legend
 from glasstree.segment.data_settings import DataSettings
 from glasstree.segment.examples import Examples, Pair
-from glasstree.segment.intake import Intake, conform, describe_channels, describe_depth
+from glasstree.segment.intake import Intake, conform, describe_depth
 from glasstree.segment.pairing import Grouping, pair_files, split_parts
 from glasstree.segment.survey import Seen, judge, survey
 

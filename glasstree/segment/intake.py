@@ -13,7 +13,7 @@ from glasstree.errors import InputError
 from glasstree.images.listing import ImageFile, group_channels
 from glasstree.images.reading import is_grey
 from glasstree.images.resampling import Shape, resample
-from glasstree.images.stack import ALL, Pixels, Stack
+from glasstree.images.stack import ALL, Pixels, Stack, describe_channels
 from glasstree.images.window import Window
 from glasstree.segment.brightness import SAME, Brightness, Exposure, measure, probe
 from glasstree.segment.data_settings import DataSettings
@@ -79,17 +79,13 @@ class Intake:
     @classmethod
     def from_header(cls, header: Mapping[str, Any]) -> Self:
         """Undo `dataclasses.asdict`."""
-        window, resize, pattern = header["window"], header["resize"], header["channel_pattern"]
+        resize, pattern = header["resize"], header["channel_pattern"]
         return cls(
             channel_names=tuple(map(str, header["channel_names"])),
             colour=bool(header["colour"]),
             saw_grey=bool(header["saw_grey"]),
             dtype=str(header["dtype"]),
-            window=Window(
-                tuple(map(float, window["low"])),
-                tuple(map(float, window["high"])),
-                tuple(map(bool, window["root"])),
-            ),
+            window=Window.from_header(header["window"]),
             brightness=tuple(
                 Brightness(
                     Exposure(*map(float, each["least"])),
@@ -220,10 +216,6 @@ class Intake:
 def conform(pixels: Pixels, channels: int) -> Pixels:
     """Grey as three channels for a colour model, or as one for a grey model."""
     return np.broadcast_to(pixels[:channels], (channels, *pixels.shape[1:]))
-
-
-def describe_channels(count: int, colour: bool) -> str:
-    return "1 channel (grey)" if count == 1 else f"{count} channels{' (colour)' * colour}"
 
 
 def describe_depth(dtype: np.dtype[Any]) -> str:

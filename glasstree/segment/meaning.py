@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evo.source import VOID
-from glasstree.errors import InputError
+from glasstree.errors import InputError, listed
 from glasstree.segment.classes import Classes, Legend, Meaning
 from glasstree.segment.codes import (
     COLOUR,
@@ -203,7 +203,7 @@ def _palette(
 
 
 def _listed(values: Sequence[int]) -> str:
-    return ", ".join(map(spell, values[:12])) + (", ..." if len(values) > 12 else "")
+    return listed([*map(spell, values)])
 
 
 def named(classes: Classes, names: Sequence[str]) -> Classes:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path
 
-from glasstree.errors import InputError
+from glasstree.errors import InputError, listed
 from glasstree.images.listing import ImageFile, check_format, list_images, path_of, stem_of
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,6 @@ _MASK_WORD = re.compile(
     r"\w*masks?|labels?|lbl|seg|segmentations?|segmented|gt|groundtruth|truth|manual|annotations?"
     r"|scribbles?"
 )
-_SHOWN = 5
 
 
 def split_parts(paths: Sequence[Path]) -> tuple[Folders, Folders | None]:
@@ -68,7 +67,7 @@ def pair_files(folders: Folders, group: Grouping) -> list[tuple[ImageFile, Path]
         if count > 1:
             rivals = [file for file, its in zip(files, keys, strict=True) if its == key]
             raise InputError(
-                f"{_listed(rivals)} would all pair with the same {what}. Rename or remove files "
+                f"{listed(rivals)} would all pair with the same {what}. Rename or remove files "
                 "until each image has one mask. If they are channels of one image, set "
                 "channel_pattern=."
             )
@@ -76,14 +75,14 @@ def pair_files(folders: Folders, group: Grouping) -> list[tuple[ImageFile, Path]
     bare = [image for image, key in zip(images, image_keys, strict=True) if key not in mask_of]
     spare = [mask_of[key] for key in sorted(set(mask_keys) - set(image_keys))]
     if bare:
-        left = f" No image matches {_listed(spare)}." if spare else ""
+        left = f" No image matches {listed(spare)}." if spare else ""
         raise InputError(
-            f"no mask in {folders[1]} matches {_listed(bare)}.{left} Name each mask after its "
+            f"no mask in {folders[1]} matches {listed(bare)}.{left} Name each mask after its "
             f"image, as in {folders[1] / stem_of(bare[0])}_mask.png, or remove images that have "
             "none. If several files are channels of one image, set channel_pattern=."
         )
     if spare:
-        log.warning("No image matches %s, so training and scores leave that out.", _listed(spare))
+        log.warning("No image matches %s, so training and scores leave that out.", listed(spare))
     return [(image, mask_of[key]) for image, key in zip(images, image_keys, strict=True)]
 
 
@@ -184,11 +183,6 @@ def _separate(files: list[Path], folder: Path) -> tuple[list[Path], list[Path]]:
                 [file for file, mask in zip(files, is_mask, strict=True) if mask],
             )
     raise InputError(
-        f"the names in {folder} do not tell masks from images: {_listed(files)}. "
+        f"the names in {folder} do not tell masks from images: {listed(files)}. "
         "Put them in two folders, images and masks, or name the masks like a_mask.png."
     )
-
-
-def _listed(files: Sequence[ImageFile]) -> str:
-    more = f" and {len(files) - _SHOWN} more" if len(files) > _SHOWN else ""
-    return ", ".join(map(str, files[:_SHOWN])) + more

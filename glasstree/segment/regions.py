@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from glasstree.errors import InputError
+from glasstree.errors import InputError, listed
 from glasstree.images.stack import Pixels
 from glasstree.segment.classes import Meaning
 from glasstree.segment.codes import Mask, resolve, spell
@@ -112,7 +112,7 @@ def judge(slices: Sequence[Regions], painted: list[int]) -> Meaning:
 
 def _question(slices: Sequence[Regions], painted: list[int], doubt: str) -> InputError:
     example = max(slices, key=lambda regions: len(regions.values)).file
-    values = ", ".join(map(spell, painted[:6])) + (", ..." if len(painted) > 6 else "")
+    values = listed([*map(spell, painted)], 6)
     return InputError(
         f"the values {values} in masks such as {example} {doubt}.\n"
         "Set labels=classes if each value is a kind of thing and 0 is the background, "

@@ -90,7 +90,10 @@ class Updates:
         return torch.cat([cascade.step(stage, *batch, last) for batch in batches])
 
     def validate(self) -> Validation | None:
-        shapes, true = (team.gather(x).cpu().numpy() for x in (self.after(), self.held_out.points))
+        return self.judge(self.after())
+
+    def judge(self, after: Tensor) -> Validation | None:
+        shapes, true = (team.gather(x).cpu().numpy() for x in (after, self.held_out.points))
         if not len(true):
             return None
         percent = errors(shapes, true)

@@ -81,10 +81,10 @@ def train(source: Source, settings: LandmarkSettings, run: Run, device: torch.de
             spent = place.begin_stage()
             budget = run.budget and max(1e-9, run.budget - spent) / (settings.stages - index)
             fit(task, settings, Run(run.seed * MAX_STAGES + index, budget, report, place))
-            if validation := task.validate():
-                done, metrics = (index + 1) / settings.stages, {"stage_nme": -validation.score}
-                run.report(Progress(f"stage {index + 1}", index + 1, done, metrics))
         shapes.append(task.after())
+        if not finished and (validation := task.judge(shapes[-1])):
+            done, metrics = (index + 1) / settings.stages, {"stage_nme": -validation.score}
+            run.report(Progress(f"stage {index + 1}", index + 1, done, metrics))
         if index + 1 < settings.stages:
             starts = task.moved_starts()
     indices = team.gather(torch.tensor(parts[1], device=device)).cpu().numpy()

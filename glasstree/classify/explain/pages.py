@@ -70,7 +70,7 @@ def report(model: Classifier, data: Dataset, record: Record, /) -> Page:
     part = data.test if data.test and record.test else data.train
     sections = [Section("Scores", run.class_scores(portrait.looks.classes, scores, "images"))]
     if mistakes := scores.get("mistakes", [])[:_MOST_MISTAKES]:
-        notes = [f"truly {each['label']}: {short_name(each['name'])}" for each in mistakes]
+        notes = [f"truly {each['label']}: {each['name']}" for each in mistakes]
         decisions = model.decisions([part.item(each["index"]) for each in mistakes])
         about = "The mistakes that the model was surest of. "
         figure = portrait.saliency("mistakes", notes, decisions, about)

@@ -1,10 +1,6 @@
 """Decision saliency maps along each image's path (Li and Cheng 2019, Figures 2 and 3)."""
 
 from collections.abc import Sequence
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from glasstree.classify.explain.tree import Looks
 from glasstree.report import charts, colours
@@ -46,12 +42,7 @@ def _row(
         reach = text(f"{decisions.reach[step]:.2f}", 11, MUTED)
         title = row([text(f"Node {number}", 11, room=side - reach.width), reach], 3)
         taken = looks.listed(nodes[onward], side, SIDES[not decisions.left[step]])
-        cells.append(widen(column([title, _map(saliency, side), widen(taken, side, 0.5)], 2), side))
+        shown = picture(colours.salient(saliency), side, photo=True)
+        cells.append(widen(column([title, shown, widen(taken, side, 0.5)], 2), side))
     body = row([widen(first, side), flow(cells, WIDTH - side - 2 * _GAP, _GAP, _GAP)], 2 * _GAP)
     return column([text(note, 10, MUTED, room=max(body.width, 300)), body], 2)
-
-
-def _map(saliency: NDArray[Any], side: int) -> Drawing:
-    """On its own scale, which a few extreme pixels do not set."""
-    top = np.quantile(saliency, 0.995) or saliency.max() or 1
-    return picture(colours.glowing(saliency / top), side, photo=True)

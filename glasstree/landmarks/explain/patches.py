@@ -53,7 +53,7 @@ def _row(case: Case, panel: Panel, stage: int, decision: StageDecision, level: i
         f"{percent(float(decision.reach[level]))}, goes left with {percent(left)}"
     )
     saliency = np.abs(decision.saliency[level]).max(1)
-    maps = colours.glowing(saliency / (np.quantile(saliency, 0.995) or saliency.max() or 1))
+    maps = colours.salient(saliency)
     weights = saliency.sum((1, 2))
     most = np.argsort(-weights, kind="stable")[: min(_OUTLINED, len(weights) // 2)]
     where = panel.lines(decision.corners[most][:, [0, 1, 2, 3, 0]], YELLOW, 1.4)

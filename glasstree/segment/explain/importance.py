@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evo.cascade import Cascade
+from evo.sample import listed_taps
 from evo.signals import SIGNALS
 from evo.trees import Plane
 from glasstree.report import charts
@@ -57,8 +58,7 @@ def _effects(scene: Scene, number: int, rows: Positions, columns: Positions) -> 
     live = np.isin(used, stage.inputs[stage.weights != 0])
     values = np.zeros((len(used), len(rows)), np.int8)
     values[live] = [scene.tap(number, tap, rows, columns) for tap in used[live]]
-    taps = np.pad(np.arange(len(used), dtype=np.int32)[:, None], ((0, 0), (0, 2)))
-    flat = replace(stage, taps=taps, inputs=inputs.astype(np.int16))
+    flat = replace(stage, taps=listed_taps(len(used)), inputs=inputs.astype(np.int16))
     owners = stage.taps[used, 0]
     planes = np.unique(owners[live])
     for batch in np.array_split(planes, -(-len(planes) // _AT_ONCE)):

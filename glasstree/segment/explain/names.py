@@ -46,7 +46,6 @@ class Names:
 
     def source(self, plane: Plane) -> str:
         """The channel, or whatever else a plane of the image is made from."""
-        words = SIGNALS[plane.signal].words
-        if "{channel}" not in words:
-            return "position" if words.startswith("position") else "colour"
+        if (source := SIGNALS[plane.signal].source) != "channel":
+            return source
         return "brightness" if plane.channel == LUMA else self.channels[plane.channel]
