@@ -15,6 +15,8 @@ Pixels = NDArray[Any]
 
 MAX_PIXELS = 150_000_000
 """The most pixels that are decoded at once."""
+WHOLE_PIXELS = 2**24
+"""A slice of up to so many pixels is decoded once and kept; a larger one is read by window."""
 MAX_CHANNELS = 64
 ALL = slice(None)
 

@@ -64,6 +64,7 @@ def open_tiff(path: Path, axes: Axes, stored: bool, closing: ExitStack) -> Stack
     with _strictly():
         series = _main_series(path, tiff)
         pixels = TiffPixels(str(path), series)
+    closing.callback(pixels.segment.cache_clear)
     declared = "I" * (len(series) > 1) + series[0].axes
     if declared.endswith("QYX") and guess_axes(pixels.shape)[-1] != "X":
         declared = guess_axes(pixels.shape).replace("S", "C")

@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 from tifffile import TiffPageSeries
 
 from glasstree.errors import InputError
-from glasstree.images.stack import ALL, check_size
+from glasstree.images.stack import ALL, WHOLE_PIXELS, check_size
 
 MAX_SLICE_PIXELS = 20_000_000_000
+_KEPT_BYTES = 2**28
+"""Of decoded strips or tiles. The windows of a large slice overlap, and share its strips."""
 
 
 class TiffPixels:
@@ -48,7 +50,8 @@ class TiffPixels:
             and math.prod(self.shape[at + 2 :]) == samples
         )
         self.lock = threading.Lock()
-        self.segment = lru_cache(1)(self._segment)
+        room = _KEPT_BYTES // (math.prod(self.chunk) * samples * self.dtype.itemsize)
+        self.segment = lru_cache(max(1, room * (rows * columns > WHOLE_PIXELS)))(self._segment)
 
     def _check_complete(self) -> None:
         for series in self.series:

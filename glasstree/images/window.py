@@ -59,7 +59,7 @@ class Window:
             if pixels.dtype == np.uint8 and bounds == (0, 255, False):
                 result[at] = pixels[at]
             elif pixels.dtype in (np.uint8, np.uint16):
-                result[at] = _table(*bounds)[pixels[at]]
+                result[at] = _table(*bounds).take(pixels[at])
             else:
                 result[at] = _stretch(pixels[at], *bounds)
         return result

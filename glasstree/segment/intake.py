@@ -13,13 +13,11 @@ from glasstree.errors import InputError
 from glasstree.images.listing import ImageFile, group_channels
 from glasstree.images.reading import is_grey
 from glasstree.images.resampling import Shape, resample
-from glasstree.images.stack import ALL, Pixels, Stack, describe_channels
+from glasstree.images.stack import ALL, WHOLE_PIXELS, Pixels, Stack, describe_channels
 from glasstree.images.window import Window
 from glasstree.segment.brightness import SAME, Brightness, Exposure, measure, probe
 from glasstree.segment.data_settings import DataSettings
 
-_WHOLE = 2**24
-"""A slice of up to so many pixels is decoded once and kept; a larger one is read by window."""
 _PATCH = 256
 _TELLING = 24
 """A slice with a shorter side shows too little to tell how bright it is."""
@@ -125,7 +123,7 @@ class Intake:
     def view(self, stack: Stack, index: int = 0) -> View:
         """Any slice: checked, and brought to the training images' brightness and pixel size."""
         native = (stack.rows, stack.columns)
-        whole = stack.read(index) if math.prod(native) <= _WHOLE else None
+        whole = stack.read(index) if math.prod(native) <= WHOLE_PIXELS else None
         sample = _patches(stack, index) if whole is None else whole
         notes = self._check_channels(stack, sample)
         window, telling = self.window, min(native) >= _TELLING

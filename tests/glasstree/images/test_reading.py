@@ -12,6 +12,7 @@ from PIL import Image
 from glasstree.errors import InputError
 from glasstree.images.listing import group_channels, list_images
 from glasstree.images.reading import open_image, read_image
+from glasstree.images.tiff_pixels import TiffPixels
 
 RANDOM = np.random.default_rng(0)
 RGB = RANDOM.integers(0, 256, (40, 50, 3), np.uint8)
@@ -182,3 +183,14 @@ def test_channel_files(tmp_path):
     tifffile.imwrite(tmp_path / "well_2_gfp.tif", GREY)
     with pytest.raises(InputError, match="well_2 has the channel files gfp"):
         group_channels(list_images([tmp_path]), "{image}_{channel}")
+
+
+def test_windows_side_by_side_decode_a_large_slices_strips_once(tmp_path, monkeypatch):
+    decoded, decode = [], TiffPixels._segment
+    monkeypatch.setattr(TiffPixels, "_segment", lambda *at: decoded.append(at[1:]) or decode(*at))
+    monkeypatch.setattr("glasstree.images.tiff_pixels.WHOLE_PIXELS", 100)
+    tifffile.imwrite(tmp_path / "a.tif", GREY, rowsperstrip=4, compression="zlib")
+    with open_image(tmp_path / "a.tif") as stack:
+        windows = [stack.read(0, slice(40), slice(left, left + 10)) for left in range(0, 50, 10)]
+    assert np.array_equal(np.dstack(windows)[0], GREY)
+    assert len(decoded) == 10

@@ -49,7 +49,7 @@ def test_tiles_leave_no_seam(tmp_path, scenes, thresholder, cli, monkeypatch, re
     assert 0.05 < (whole > 0).mean() < 0.95
     monkeypatch.setattr(tiles, "TILE_BYTES", 1)
     monkeypatch.setattr(writing, "_UNTILED", 1)
-    monkeypatch.setattr("glasstree.segment.intake._WHOLE", 1)
+    monkeypatch.setattr("glasstree.segment.intake.WHOLE_PIXELS", 1)
     assert cli("predict", "m.glasstree", "slide.tif", "-o", "out", "--probabilities").status == 0
     assert tifffile.TiffFile("out/slide.tif").pages[0].is_tiled
     assert np.array_equal(tifffile.imread("out/slide.tif"), whole)
