@@ -24,7 +24,8 @@ from benchmarks.peers import Forest, UNet
 from benchmarks.tables import head, row
 from evo.metrics import confusion, f1
 from evo.source import VOID, Image, Labels
-from glasstree import Segmenter, load
+from evo.trees import NAT
+from glasstree import Segmenter
 from glasstree.segment.dataset import open_dataset
 
 
@@ -33,7 +34,7 @@ class Trial(NamedTuple):
     f1: float
     seconds: float
     speed: float
-    """Megapixels a second, over the test images as arrays."""
+    """Megapixels a second, over the test images as arrays: the best of a second's runs."""
 
 
 def arrays(images: Sequence[Image]) -> list[np.ndarray]:
@@ -52,9 +53,12 @@ class DataSet:
 
     def trial(self, fit: Callable[[], Any], predict: Callable[[Any], Sequence[Labels]]) -> Trial:
         start = time.perf_counter()
-        model, fitted = fit(), time.perf_counter()
-        predicted, masks = predict(model), self.test[1]
-        speed = sum(mask.size for mask in masks) / 1e6 / (time.perf_counter() - fitted)
+        model, fitted, times = fit(), time.perf_counter(), []
+        while sum(times) < 1:
+            began = time.perf_counter()
+            predicted, masks = predict(model), self.test[1]
+            times.append(time.perf_counter() - began)
+        speed = sum(mask.size for mask in masks) / 1e6 / min(times)
         counts = sum(confusion(*pair, self.classes) for pair in zip(masks, predicted, strict=True))
         return Trial(model, float(f1(counts)), fitted - start, speed)
 
@@ -85,30 +89,33 @@ def mean(trials: Sequence[Trial], field: str = "f1") -> float:
 
 
 def default(sets: Sequence[DataSet]) -> None:
-    head("Set", "Model", "Test F1", "Training, s", "Prediction, Mpx/s", "Size, KB")
+    head("Set", "Forest", "U-Net", "Ours", "By seed", "Training, s", "Our KB", "Forest's MB")
+    speeds = []
     for data in sets:
-        options = data.options
+        options, trials = data.options, data.seeds()
         with tempfile.TemporaryDirectory() as scratch:
-            path = (options.keep or Path(scratch)) / f"{data.name}.glasstree"
-            kept = path.exists()
-            trials = [data.trial(partial(load, path), data.predict)] if kept else data.seeds()
-            trials[0].model.save(path)
-            lines = [("glasstree" + ", loaded" * kept, trials, path.stat().st_size)]
-        if options.unet_seconds:
-            torch.manual_seed(0)
-            shrink = float(dict(pair.split("=") for pair in options.shrink).get(data.name, 1))
-            net = UNet(len(data.train[0][0]), data.classes, shrink)
-            unet = data.peer(lambda: net.fit(*data.train, options.unet_seconds))  # noqa: B023
-            lines += [("random forest", [data.forest], data.forest.model.size())]
-            lines += [("U-Net", [unet], net.size())]
-        for name, runs, size in lines:
-            each = f" ({', '.join(f'{run.f1:.3f}' for run in runs)})" * (len(runs) > 1)
-            figures = (
-                f"{mean(runs, 'seconds'):.0f}",
-                f"{mean(runs, 'speed'):.2f}",
-                f"{size / 1e3:,.0f}",
-            )
-            row(data.name, name, f"{mean(runs):.4f}{each}", *figures)
+            paths = [
+                Path(options.keep or scratch, f"{data.name}{s}.glasstree") for s in options.seeds
+            ]
+            for trial, path in zip(trials, paths, strict=True):
+                trial.model.save(path)
+            size = max(path.stat().st_size for path in paths)
+        torch.manual_seed(0)
+        shrink = float(dict(pair.split("=") for pair in options.shrink).get(data.name, 1))
+        net, forest = UNet(len(data.train[0][0]), data.classes, shrink), data.forest
+        unet = data.peer(partial(net.fit, *data.train, options.unet_seconds))
+        scores = (f"{score:.3f}" for score in (forest.f1, unet.f1))
+        each = ", ".join(f"{trial.f1:.3f}" for trial in trials)
+        sizes = f"{size / 1e3:.0f}", f"{forest.model.size() / 1e6:.0f}"
+        seconds = f"{mean(trials, 'seconds'):.0f}"
+        row(data.name, *scores, f"{mean(trials):.4f}", each, seconds, *sizes)
+        ours = mean(trials, "speed")
+        ratios = [(f"{peer.speed:.2f}", f"{ours / peer.speed:.1f}×") for peer in (forest, unet)]
+        sure = ", ".join(str(trial.model.cascade_.sure // NAT or "none") for trial in trials)
+        speeds.append([data.name, f"{ours:.2f}", *ratios[0], *ratios[1], sure])
+    head("Set", "Ours, Mpx/s", "Forest", "Ratio", "U-Net", "Ratio", "Sure from, nats")
+    for cells in speeds:
+        row(*cells)
 
 
 def race(sets: Sequence[DataSet]) -> None:
@@ -216,8 +223,8 @@ def main() -> None:
     parser.add_argument("sets", type=Path, nargs="+")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--shrink", nargs="*", default=[], help="for the U-Net, by set")
-    parser.add_argument("--unet-seconds", type=float, default=120, help="0 leaves out the peers")
-    parser.add_argument("--keep", type=Path, help="for default models: saved there, or loaded")
+    parser.add_argument("--unet-seconds", type=float, default=120)
+    parser.add_argument("--keep", type=Path, help="a folder for the default models")
     parser.add_argument("--device", default="cpu")
     options = parser.parse_args()
     sets = [DataSet(folder, options) for folder in options.sets]

@@ -29,8 +29,8 @@ def choose_recipe(search: Search, census: Reals, effort: float, device: str) -> 
     given, thorough = search.settings, effort >= HURRIED and search.validates
     many = bool(search.split.images) and len(set(search.source.groups)) >= IMAGES_FOR_POSITION
     try_position = many and given.position is None
-    # A tap half an image away reads its mirror image.
-    largest = 1 << max(0, int(np.max(search.source.shapes)).bit_length() - 2)
+    # Planes as wide as the images would tell no pixel from another.
+    largest = 1 << max(0, int(np.max(search.source.shapes) - 1).bit_length() - 1)
     try_scale = thorough and not given.scale and largest >= WIDE
     try_flips = thorough and not given.flips
     flips: Flips = given.flips or ("none" if try_flips else "mirror" if many else "all")

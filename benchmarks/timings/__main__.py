@@ -8,13 +8,14 @@ It runs on Linux. The Ray jobs need what `benchmarks.testbed` needs.
 import argparse
 import os
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from benchmarks import tables
 from benchmarks.testbed import Testbed, isolate
 from benchmarks.timings.cases import CASES, EXPORTED, Case
 from benchmarks.timings.inputs import KINDS, prepare
-from benchmarks.timings.interfaces import FEATURES, INTERFACES
+from benchmarks.timings.interfaces import FEATURES, INTERFACES, SUBMIT, run
 from benchmarks.timings.meter import measure
 from cluster.allocation import cores
 
@@ -32,6 +33,13 @@ def row(case: Case, interface: str, inputs: Path) -> None:
     given = case.inputs
     size = f"{given.count:,} × {given.shape[1]}×{given.shape[0]}×{given.channels}"
     tables.row(given.kind, case.name, size, *(cells.get(name, "") for name in FEATURES))
+
+
+def empty_job(folder: Path) -> None:
+    """What Ray takes by itself. The first job also starts the head's agents."""
+    for _ in range(2):
+        cell = "{:.1f} / {:.2f}".format(*measure(partial(run, [*SUBMIT, "true"], folder)))
+    tables.row("An empty job", "", "", cell, cell, *[""] * (len(FEATURES) - 2))
 
 
 def main() -> None:
@@ -54,6 +62,8 @@ def main() -> None:
             if interface == "ray":
                 Testbed(Path(scratch)).start_ray("head", cores())
             tables.head(f"{interface}: seconds / GB", "Case", "Images", *FEATURES)
+            if interface == "ray":
+                empty_job(Path(scratch))
             for case in chosen:
                 if interface in case.interfaces:
                     row(case, interface, prepare(case.inputs, root))

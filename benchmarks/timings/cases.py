@@ -56,7 +56,7 @@ CASES = [
         channels={"channels": 5},
         odd={"shape": (379, 389)},
     ),
-    Case("tiny", replace(SEGMENT, count=10_000, shape=(16, 16)), CASCADE, ("cli",)),
+    Case("tiny", replace(SEGMENT, count=10_000, shape=(16, 16)), CASCADE, EVERYWHERE),
     *(Case(f"kernel{k}", SEGMENT, PAPER | {"kernel": k}) for k in (5, 7, 11)),
     *(Case(f"population{n}", SEGMENT, PAPER | {"population": n}) for n in (10, 1000)),
     *sizes(CLASSIFY, EPOCH),
@@ -67,7 +67,7 @@ CASES = [
         channels={"channels": 5},
         odd={"shape": (61, 67)},
     ),
-    Case("tiny", replace(CLASSIFY, count=10_000, shape=(8, 8)), EPOCH, ("cli",)),
+    Case("tiny", replace(CLASSIFY, count=10_000, shape=(8, 8)), EPOCH, EVERYWHERE),
     *sizes(LANDMARKS, STAGE),
     *odd(LANDMARKS, STAGE, channels={"channels": 5}, odd={"shape": (251, 263)}),
 ]

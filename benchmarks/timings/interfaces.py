@@ -19,6 +19,7 @@ from glasstree import kinds
 
 FEATURES = ("train", "predict", "evaluate", "explain", "export")
 GLASSTREE = [sys.executable, "-m", "glasstree"]
+SUBMIT = ["ray", "job", "submit", f"--address={ADDRESS}", "--"]
 
 Steps = dict[str, Callable[[], object]]
 
@@ -35,7 +36,7 @@ def cli(case: Case, inputs: Path, out: Path) -> Iterator[Steps]:
         "explain": [model, _images(data), "-o", "explained"],
         "export": [model, "-o", "model.onnx"],
     }
-    yield {name: partial(_run, [*GLASSTREE, name, *rest], out) for name, rest in commands.items()}
+    yield {name: partial(run, [*GLASSTREE, name, *rest], out) for name, rest in commands.items()}
 
 
 @contextmanager
@@ -43,11 +44,10 @@ def ray(case: Case, inputs: Path, out: Path) -> Iterator[Steps]:
     """Jobs on a head that is up already. Only these two commands use the cluster."""
     data, config, model = inputs / "data", out / "job.yaml", out / "job" / "model.glasstree"
     config.write_text(json.dumps({"kind": case.inputs.kind, "data": str(data)} | case.settings))
-    submit = ["ray", "job", "submit", f"--address={ADDRESS}", "--", *GLASSTREE]
     predict = ["predict", model, _images(data), "-o", out / "predicted", "cluster.address=auto"]
     yield {
-        "train": partial(_run, [*submit, "run", config, f"--out={out}"], out),
-        "predict": partial(_run, [*submit, *predict], out),
+        "train": partial(run, [*SUBMIT, *GLASSTREE, "run", config, f"--out={out}"], out),
+        "predict": partial(run, [*SUBMIT, *GLASSTREE, *predict], out),
     }
 
 
@@ -85,7 +85,7 @@ def _images(data: Path) -> Path:
     return data / "images" if (data / "images").is_dir() else data
 
 
-def _run(command: list[str | Path], folder: Path) -> None:
+def run(command: list[str | Path], folder: Path) -> None:
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     if done.returncode:
         raise RuntimeError(done.stdout + done.stderr)
