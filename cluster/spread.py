@@ -1,7 +1,8 @@
 """One piece of work for each of many items, over all the cluster's cores."""
 
+import time
 from collections.abc import Callable, Generator, Iterable
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 import ray
@@ -14,6 +15,9 @@ from ndf.progress import Refusal
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+SECONDS = 0.25
+"""Quick items go several to a task, which then takes up to so long."""
+
 
 def spread(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
     """Yield `work(item)` in any order, from one core each. Closing this cancels the rest.
@@ -24,14 +28,20 @@ def spread(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[R
     if not cores:
         raise Refusal(NO_CORES)
     stored, waiting = ray.put(work), iter(items)
-    running: list[Any] = []
+    running: dict[Any, list[Item]] = {}
+    size = 1
     try:
         while True:
-            running += [_do.remote(stored, i) for i in islice(waiting, 2 * cores - len(running))]
+            while len(running) < 2 * cores and (some := list(islice(waiting, size))):
+                running[_do.remote(stored, some)] = some
             if not running:
                 return
-            (done,), running = ray.wait(running)
-            yield ray.get(done)
+            (done,), _ = ray.wait(list(running))
+            results, seconds = ray.get(done)
+            if left := running.pop(done)[len(results) :]:
+                waiting = chain(left, waiting)
+            size = min(2 * size, 1 + int(len(results) * SECONDS / 2 / seconds))
+            yield from results
     except RayTaskError as error:
         raise error.cause from error
     finally:
@@ -40,5 +50,11 @@ def spread(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[R
 
 
 @ray.remote(num_cpus=1)
-def _do(work: Any, item: Any) -> Any:
-    return work(item)
+def _do(work: Any, items: list[Any]) -> tuple[list[Any], float]:
+    """Return the first items' results, and their seconds. If those are slow, the rest go back."""
+    start, results = time.perf_counter(), []
+    for item in items:
+        results.append(work(item))
+        if (seconds := time.perf_counter() - start) > SECONDS:
+            break
+    return results, seconds

@@ -4,6 +4,7 @@ import logging
 import os
 import socket
 import tempfile
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -23,7 +24,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from cluster.plan import Share
 from cluster.reservation import reserve
 from cluster.train import Result, Work, own_device
-from ndf.progress import Checkpoints, Refusal, Run, State, ignore
+from ndf.progress import Checkpoints, Progress, Refusal, Report, Run, State, ignore
 
 log = logging.getLogger(__name__)
 
@@ -117,7 +118,7 @@ def _work(share: Share, work: Work[Any], run: Run, mail: Queue) -> None:
     if rank:
         run = replace(run, checkpoints=_ReadOnly(run.checkpoints))
     else:
-        run = replace(run, report=mail.put)
+        run = replace(run, report=_sparing(mail.put))
     try:
         result = work(run, own_device(share))
     except ValueError as refusal:
@@ -125,6 +126,19 @@ def _work(share: Share, work: Work[Any], run: Run, mail: Queue) -> None:
         raise
     if not rank:
         mail.put(_Finished(result))
+
+
+def _sparing(report: Report) -> Report:
+    """Pass on all metrics, but little else: a letter takes longer than reading an image."""
+    due = 0.0
+
+    def spare(progress: Progress) -> None:
+        nonlocal due
+        if progress.metrics or time.monotonic() >= due:
+            report(progress)
+            due = time.monotonic() + 0.2
+
+    return spare
 
 
 class _Trainer(DataParallelTrainer):

@@ -157,6 +157,9 @@ def test_a_share_that_no_node_can_hold_ends(cluster):
 
 def test_work_is_spread_and_its_refusal_passed_on(cluster):
     assert sorted(spread(abs, range(-20, 0))) == list(range(1, 21))
+    waits = [0] * 300 + [0.3] * 3 + [0] * 50
+    slept = spread(lambda at: time.sleep(waits[at]) or at, range(len(waits)))
+    assert sorted(slept) == list(range(len(waits)))
     with pytest.raises(Refusal, match=r"^Too large\.$"):
         list(spread(refuse, range(20)))
 
