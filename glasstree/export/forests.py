@@ -8,7 +8,7 @@ from typing import Any
 
 import onnx
 import torch
-from onnxscript import opset18
+from onnxscript import opset18, optimizer
 
 from glasstree.export.graph import OPSET
 
@@ -35,8 +35,12 @@ def traced(
             custom_translation_table={torch.ops.aten.log_sigmoid.default: _log_sigmoid},
             opset_version=OPSET,
             verbose=False,
+            optimize=False,
         )
     assert program
+    # The rest of the optimiser takes seconds, for what a runtime does anyway.
+    optimizer.fold_constants(program.model)
+    optimizer.remove_unused_nodes(program.model)
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # Stack traces, with this machine's paths.
     graph: onnx.ModelProto = program.model_proto
