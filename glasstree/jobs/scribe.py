@@ -136,7 +136,7 @@ def _cause(error: BaseException) -> str:
     return str(error).partition("\n")[0]
 
 
-def serve(driver: int) -> None:
+def serve() -> None:
     """Answer until the driver ends. A signal to stop is the driver's to handle."""
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.SIG_IGN)
@@ -145,6 +145,6 @@ def serve(driver: int) -> None:
     import mlflow  # noqa: F401
 
     with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
-        while os.getppid() == driver:
+        while True:
             pickle.dump(_answer(*pickle.load(sys.stdin.buffer)), answers)
     os._exit(0)

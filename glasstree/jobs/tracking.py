@@ -173,11 +173,11 @@ def _process() -> subprocess.Popen[bytes]:
     path = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
     code = f"import gc; gc.set_threshold(50_000); from {Scribe.__module__} import serve"
     process = subprocess.Popen(
-        [sys.executable, "-P", "-c", f"{code}; serve({os.getpid()})"],
+        [sys.executable, "-P", "-c", f"{code}; serve()"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env=QUIET | _IMPATIENT | dict(os.environ) | path,
         start_new_session=True,
     )
-    atexit.register(process.__exit__, None, None, None)
+    atexit.register(process.kill)
     return process
