@@ -107,6 +107,3 @@ class UNet(nn.Module):
         if self.shrink != 1:
             scores = functional.interpolate(scores, image.shape[1:], mode="bilinear")
         return scores[0].numpy().argmax(0)
-
-    def size(self) -> int:
-        return 4 * sum(weights.numel() for weights in self.parameters())

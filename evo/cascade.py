@@ -49,10 +49,10 @@ class Cascade:
 
     @cached_property
     def reach(self) -> int:
-        """A tile with a halo this wide gets the same scores as the whole image."""
+        """A tile with a halo this wide gets the same scores as the whole image, in every stage."""
         total = 0
         for stage in self.stages:
-            total = max(reach(stage.planes, stage.taps, total), total if self.sure else 0)
+            total = max(total, reach(stage.planes, stage.taps, total))
         return total
 
     def then(self, stage: Stage) -> "Cascade":

@@ -102,7 +102,12 @@ def list_images(inputs: Iterable[str | os.PathLike[str]]) -> list[Path]:
 
     Formats that need converting are listed too, so that opening them says so.
     """
-    found: dict[tuple[Path, str], Path] = {}
+    return list(by_real_path(inputs).values())
+
+
+def by_real_path(inputs: Iterable[str | os.PathLike[str]]) -> dict[Path, Path]:
+    """The images of `list_images`, each under its `absolute` path."""
+    found: dict[Path, Path] = {}
     resolve = cache(Path.resolve)
     for path in map(Path, inputs):
         if not path.exists():
@@ -111,8 +116,8 @@ def list_images(inputs: Iterable[str | os.PathLike[str]]) -> list[Path]:
         if not files:
             raise InputError(f"{path} holds no images (PNG, JPEG, TIFF, BMP, GIF or WebP).")
         for file in files:
-            found.setdefault((resolve(file.parent), file.name), file)
-    return list(found.values())
+            found.setdefault(resolve(file.parent) / file.name, file)
+    return found
 
 
 def _below(folder: Path, above: set[Path]) -> list[Path]:

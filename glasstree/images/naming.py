@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from glasstree.images.listing import absolute, list_images, stem_of
+from glasstree.images.listing import absolute, by_real_path, stem_of
 
 
 class Place(NamedTuple):
@@ -19,11 +19,11 @@ class Place(NamedTuple):
 def mirrored(inputs: Sequence[Path]) -> dict[Path, Place]:
     """Each image once. Results mirror the folders below each input."""
     places: dict[Path, tuple[Path, Path]] = {}
-    resolve, below = cache(Path.resolve), cache(Path.relative_to)
+    below = cache(Path.relative_to)
     for given in inputs:
-        for file in list_images([given]):
+        for real, file in by_real_path([given]).items():
             folder = Path() if file == given else below(file.parent, given)
-            places.setdefault(resolve(file.parent) / file.name, (file, folder))
+            places.setdefault(real, (file, folder))
     return {file: Place(real, folder) for real, (file, folder) in places.items()}
 
 

@@ -91,7 +91,6 @@ class Tracker:
         self.queue: deque[Request] = deque()
         self.lock = threading.Lock()
         self.refusals: set[str] = set()
-        self._store = store
         self._down = False
         self._deadline = float("inf")
         self._closing = threading.Event()
@@ -104,7 +103,7 @@ class Tracker:
 
     def close(self, patience: float = PATIENCE) -> None:
         """Wait until all is sent, or the store has stayed down for `patience` seconds."""
-        if self._store.database:
+        if self.target.store.database:
             patience = 0  # SQLite has waited for its lock already, and nothing else heals.
         if self._down and patience:
             log.info("Waiting up to %.0f s for MLflow.", patience)
@@ -115,7 +114,7 @@ class Tracker:
             log.warning(
                 "MLflow at %s lacks part of this run, which is safe on disk. "
                 "Repeat the command with --resume to send it.",
-                self._store,
+                self.target.store,
             )
 
     def _send(self) -> None:
@@ -140,12 +139,12 @@ class Tracker:
             if failure and failure.passing:
                 if not self._down:
                     message = "MLflow at %s does not answer (%s). Logging will catch up."
-                    log.warning(message, self._store, failure.cause)
+                    log.warning(message, self.target.store, failure.cause)
                 self._down = True
                 return
             if failure and failure.cause not in self.refusals:
                 self.refusals.add(failure.cause)
-                log.warning("MLflow at %s refused a request: %s", self._store, failure.cause)
+                log.warning("MLflow at %s refused a request: %s", self.target.store, failure.cause)
             self._down = False
             self.queue.popleft()
 

@@ -73,9 +73,7 @@ class Scene:
         area: Area,
         threads: int = 1,
     ) -> Self:
-        starts = (cascade.stages[: last + 1] for last in range(len(cascade.stages)))
-        halo = max(Cascade(cascade.channels, stages).reach for stages in starts)
-        tile = area.grown(halo, Area(0, 0, *shape))
+        tile = area.grown(cascade.reach, Area(0, 0, *shape))
         image, backend = read(*tile.slices()), open_backend("cpu", threads)
         flow = list(cascade.flow(Planes(image, tile[:2], shape, threads), backend))
         planes, scores = [each for each, _ in flow], [each for _, each in flow]

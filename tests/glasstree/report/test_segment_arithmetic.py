@@ -40,7 +40,7 @@ def test_every_pixels_path_and_label_are_predicts(models, seed, shape, stages, c
     model = models.cascade(rng, stages, channels=channels, classes=classes, sure=seed % 2 * 60)
     image = models.image(rng, shape, channels)
     scene, predicted, naive = scene_of(model, image), model.predict(image), ReferenceBackend()
-    flow = model.cascade_.flow(Planes(scene.image), naive)
+    flow = list(model.cascade_.flow(Planes(scene.image), naive))
     leaves = [
         naive.scores(planes, stage.leaf_finder())
         for (planes, _), stage in zip(flow, model.cascade_.stages, strict=True)
@@ -51,7 +51,11 @@ def test_every_pixels_path_and_label_are_predicts(models, seed, shape, stages, c
         label = model.classes_.names.index(facts[-1]["label"])
         assert model.classes_.values[label] == predicted[row, column]
         assert facts[-1]["probabilities"] == pytest.approx(chances[row, column])
-        for told, stage, reached in zip(facts, model.cascade_.stages, leaves, strict=False):
+        leads = [np.ptp(np.sort(scores[:, row, column])[-2:]) for _, scores in flow[:-1]]
+        run = 1 + sum(not 0 < model.cascade_.sure <= lead for lead in leads)
+        for told, stage, reached in zip(
+            facts, model.cascade_.stages[:run], leaves[:run], strict=True
+        ):
             for tree, link, leaf in zip(told["trees"], stage.roots, reached, strict=True):
                 for step in tree["path"]:
                     products = sum(tap["value"] * tap["weight"] for tap in step["taps"])
